@@ -7,14 +7,13 @@ import shlex
 from pathlib import Path
 
 import pytest
-import typer
 from samples import FIXTURES, GRAPHS, ROOT, XLA, entry
 
 import irlens
-from irlens.cli.main import build_app
+from irlens.cli import commands
 
 LISTING = Path(__file__).with_name("surface.txt")
-COMMANDS = typer.main.get_command(build_app()).commands
+COMMANDS = {name: commands.command(name) for name in commands.irlens().list_commands(None)}
 DEMO = ROOT / "irlens" / "demo"
 CHAINED, PARALLEL = (GRAPHS / f"branches_{case}.traced.pb" for case in ("chained", "parallel"))
 LOOP = GRAPHS / "loop_with_print.traced.pb"
@@ -158,19 +157,3 @@ def test_help_has_an_example_with_real_flags(cli, name):
     example = re.search(r"Example: (.*)", COMMANDS[name].help)[1].partition(" -- ")[0]
     flags = {flag for option in COMMANDS[name].params for flag in (*option.opts, *option.secondary_opts)}
     assert {word for word in shlex.split(example) if re.match(r"--?\w", word)} <= flags
-
-
-@pytest.mark.parametrize(
-    ("typed", "offered"), [("cri", "critical-path"), ("width --pro", "--proof"), ("critical-path --cost m", "measured")]
-)
-def test_bash_completes(cli, monkeypatch, typed, offered):
-    monkeypatch.setenv("_IRLENS_COMPLETE", "complete_bash")
-    monkeypatch.setenv("COMP_WORDS", f"irlens {typed}")
-    monkeypatch.setenv("COMP_CWORD", str(len(typed.split())))
-    assert offered in cli().out.split()
-
-
-@pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
-def test_each_shell_has_a_completion_script(cli, monkeypatch, shell):
-    monkeypatch.setenv("_IRLENS_COMPLETE", f"source_{shell}")
-    assert f"_IRLENS_COMPLETE=complete_{shell}" in cli().out

@@ -13,4 +13,4 @@ def collectives(*, path: o.PathArgument = None, prices: o.Prices, where: o.InGra
     from irlens.render import collectives as renderer
 
     graph = where.open(path, prices)
-    shown.report(renderer, graph.collectives(prices.cost.value), graph, rows=20)
+    shown.report(renderer, graph.collectives(prices.cost), graph, rows=20)

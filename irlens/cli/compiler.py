@@ -2,27 +2,23 @@
 
 from __future__ import annotations
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
-
-import typer
+from typing import Annotated, Literal
 
 from irlens.cli import options as o
 from irlens.cli.output import report
+from irlens.cli.parameters import Option
 
 
 def fusions(
     *,
     path: o.PathArgument = None,
     op: Annotated[
-        str | None, typer.Option("--op", metavar="OP", help="An op of any stage, a kernel, or FILE.py:LINE.")
+        str | None, Option("--op", metavar="OP", help="An op of any stage, a kernel, or FILE.py:LINE.")
     ] = None,
     log: Annotated[
         Path | None,
-        typer.Option(
-            metavar="FILE", exists=True, dir_okay=False, help="XLA's CPU fusion log, if it is not in the dump."
-        ),
+        Option(metavar="FILE", must_be="file", help="XLA's CPU fusion log, if it is not in the dump."),
     ] = None,
     where: o.InModule,
     shown: o.Shown,
@@ -42,10 +38,10 @@ def fusions(
 def passes(
     path: o.PathArgument = None,
     op: Annotated[
-        str | None, typer.Option("--op", metavar="OP", help="Name the passes that made, changed or removed this op.")
+        str | None, Option("--op", metavar="OP", help="Name the passes that made, changed or removed this op.")
     ] = None,
     module: o.ModuleOption = None,
-    everything: Annotated[bool, typer.Option("--all", "-a", help="List idle passes too.")] = False,
+    everything: Annotated[bool, Option("--all", "-a", help="List idle passes too.")] = False,
     as_json: o.JsonOption = False,
 ) -> None:
     """List the compiler's passes in order, with what each changed.
@@ -68,18 +64,16 @@ def passes(
     )
 
 
-class MemoryBy(StrEnum):
-    role = "role"
-    scope = "scope"
-    line = "line"
+MemoryBy = Literal["role", "scope", "line"]
 
 
 def memory(
     *,
     path: o.PathArgument = None,
-    by: Annotated[MemoryBy | None, typer.Option(help="One table, grouped this way. Default: an overview.")] = None,
+    by: Annotated[MemoryBy | None, Option(help="One table, grouped this way. Default: an overview.")] = None,
     device: Annotated[
-        str | None, typer.Option(help="Whether it fits this one: a100, h100, tpu-v5e, …. Default: from the dump.")
+        str | None,
+        Option(metavar="NAME", help="Whether it fits this one: a100, h100, tpu-v5e, …. Default: from the dump."),
     ] = None,
     where: o.InGraph,
     shown: o.Shown,
@@ -91,4 +85,4 @@ def memory(
     from irlens.render import memory as renderer
 
     graph = where.open(path, o.Prices(device=device))
-    shown.report(renderer, graph.memory(by and by.value), graph, rows=o.ROWS if by else 5)
+    shown.report(renderer, graph.memory(by), graph, rows=o.ROWS if by else 5)

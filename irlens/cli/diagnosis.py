@@ -2,30 +2,23 @@
 
 from __future__ import annotations
 
-from enum import StrEnum
-from typing import Annotated
-
-import typer
+from typing import Annotated, Literal
 
 from irlens.cli import options as o
 from irlens.cli.output import report
+from irlens.cli.parameters import Option
 from irlens.ir import IrlensError
 
-
-class Level(StrEnum):
-    warning = "warning"
-    note = "note"
+Level = Literal["warning", "note"]
 
 
 def doctor(
     *,
     path: o.PathArgument = None,
-    fail_on: Annotated[
-        Level | None, typer.Option(help="Exit with status 1 if a finding is this severe, or more.")
-    ] = None,
+    fail_on: Annotated[Level | None, Option(help="Exit with status 1 if a finding is this severe, or more.")] = None,
     prices: o.Prices,
     module: Annotated[
-        str | None, typer.Option("--module", "-m", help="Only this function or module. Default: all.")
+        str | None, Option("--module", "-m", metavar="NAME", help="Only this function or module. Default: all.")
     ] = None,
     stage: o.StageOption = None,
     batch: o.BatchOption = None,
@@ -38,13 +31,13 @@ def doctor(
     from irlens.render import doctor as doctor_report
 
     dump = o.open_dump(path, prices.profile, batch)
-    result = dump.doctor(module, stage, cost=prices.cost.value, device=prices.device)
+    result = dump.doctor(module, stage, cost=prices.cost, device=prices.device)
     o.report_unreadable(dump)
     report(
         as_json, lambda: doctor_report.as_json(result, dump.unreadable), lambda out: doctor_report.as_text(out, result)
     )
-    if any(fail_on is Level.note or finding.severity == fail_on for finding in result.findings):
-        raise typer.Exit(1)
+    if any(fail_on == "note" or finding.severity == fail_on for finding in result.findings):
+        raise SystemExit(1)
     if fail_on and (result.unexamined or (dump.unreadable and module is None)):
         raise IrlensError("the check is incomplete: some modules could not be read")
     if fail_on and result.failures:
@@ -59,7 +52,7 @@ def control_edges(*, path: o.PathArgument = None, prices: o.Prices, where: o.InG
     from irlens.render import control_edges as renderer
 
     graph = where.open(path, prices)
-    shown.report(renderer, graph.control_edges(prices.cost.value), graph, rows=10)
+    shown.report(renderer, graph.control_edges(prices.cost), graph, rows=10)
 
 
 def loops(*, path: o.PathArgument = None, prices: o.Prices, where: o.InGraph, shown: o.Shown) -> None:
@@ -70,4 +63,4 @@ def loops(*, path: o.PathArgument = None, prices: o.Prices, where: o.InGraph, sh
     from irlens.render import loops as renderer
 
     graph = where.open(path, prices)
-    shown.report(renderer, graph.loops(prices.cost.value), graph, rows=10)
+    shown.report(renderer, graph.loops(prices.cost), graph, rows=10)

@@ -4,31 +4,28 @@ from __future__ import annotations
 
 from typing import Annotated
 
-import typer
-
 from irlens.api import Dump
 from irlens.cli import options as o
 from irlens.cli.output import report
+from irlens.cli.parameters import Argument, Option
 from irlens.formats.places import on_disk
 from irlens.ir import IrlensError
 
 
 def diff(
     *,
-    first: Annotated[str, typer.Argument(metavar="A", help="A dump directory or a file.")],
-    second: Annotated[
-        str | None, typer.Argument(metavar="[B]", help="Another. Default: A again, at another stage.")
-    ] = None,
+    first: Annotated[str, Argument("A", help="A dump directory or a file.")],
+    second: Annotated[str | None, Argument("[B]", help="Another. Default: A again, at another stage.")] = None,
     module: Annotated[
-        list[str] | None, typer.Option("--module", "-m", help="Once for both sides, or once for each.")
+        list[str] | None, Option("--module", "-m", metavar="NAME", help="Once for both sides, or once for each.")
     ] = None,
     stage: Annotated[
-        list[str] | None, typer.Option("--stage", "-s", help="Once for both sides, or once for each.")
+        list[str] | None, Option("--stage", "-s", metavar="NAME", help="Once for both sides, or once for each.")
     ] = None,
-    exit_code: Annotated[bool, typer.Option("--exit-code", help="Exit with status 1 if they differ.")] = False,
+    exit_code: Annotated[bool, Option("--exit-code", help="Exit with status 1 if they differ.")] = False,
     fail_if: Annotated[
         list[str] | None,
-        typer.Option(
+        Option(
             metavar="RULES",
             help="Exit with status 1 if a function grows by more than, say, "
             "memory+5%,time+10%,flops+0,collective-bytes+0,compilations+0.",
@@ -69,7 +66,7 @@ def diff(
         lambda out: renderer.as_text(out, result, verdict, limit=shown.limit(20)),
     )
     if (exit_code and result) or (verdict and verdict.failures):
-        raise typer.Exit(1)
+        raise SystemExit(1)
 
 
 def _is_one_module(dump: Dump) -> bool:

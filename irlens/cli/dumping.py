@@ -9,10 +9,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from irlens.cli import options as o
 from irlens.cli import output
+from irlens.cli.parameters import Argument, Option
 from irlens.formats.saving import write_whole
 from irlens.ir import IrlensError
 
@@ -20,7 +19,7 @@ _TAKE_A_VALUE = ("--output", "-o", "--only", "--profile-seconds", "--recompile-s
 
 
 def with_default_passes(arguments: list[str]) -> list[str]:
-    """`--passes` may stand without its value, which Typer cannot express. The program's own arguments are left alone."""
+    """`--passes` may stand without its value, and Click would then take the program for it."""
     at = 1
     while at < len(arguments) and arguments[at].startswith("-") and arguments[at] != "--":
         if arguments[at] == "--passes":
@@ -43,36 +42,36 @@ def _even_if_stderr_is_full() -> Iterator[None]:
 
 
 def capture(
-    command: Annotated[list[str], typer.Argument(metavar="COMMAND", help="The program, as you would run it.")],
+    command: Annotated[list[str], Argument("COMMAND...", help="The program, as you would run it.")],
     directory: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="DIR", help=f"Default: your --xla_dump_to, else {o.DEFAULT_DIRECTORY}."),
+        Option("--output", "-o", metavar="DIR", help=f"Default: your --xla_dump_to, else {o.DEFAULT_DIRECTORY}."),
     ] = None,
     passes: Annotated[
-        str | None, typer.Option(metavar="[REGEX]", help="Also dump HLO after each pass, or after those that match.")
+        str | None, Option(metavar="[REGEX]", help="Also dump HLO after each pass, or after those that match.")
     ] = None,
-    only: Annotated[
-        str | None, typer.Option(metavar="REGEX", help="Capture only modules and functions that match.")
-    ] = None,
-    profile: Annotated[bool, typer.Option("--profile", help="Also profile a few steady calls.")] = False,
+    only: Annotated[str | None, Option(metavar="REGEX", help="Capture only modules and functions that match.")] = None,
+    profile: Annotated[bool, Option("--profile", help="Also profile a few steady calls.")] = False,
     profile_seconds: Annotated[
-        float, typer.Option(metavar="SECONDS", min=0, help="The longest that the profiler waits for three whole runs.")
+        float, Option(metavar="SECONDS", min=0, help="The longest that the profiler waits for three whole runs.")
     ] = 60,
     recompile_seconds: Annotated[
         float,
-        typer.Option(metavar="SECONDS", min=0, help="Time for compiling again, for XLA's reasons on a CPU. 0: do not."),
+        Option(metavar="SECONDS", min=0, help="Time for compiling again, for XLA's reasons on a CPU. 0: do not."),
     ] = 60,
     fusion_log: Annotated[
-        bool, typer.Option("--fusion-log", help="Take XLA's reasons on a CPU from the program's own compiles too.")
+        bool, Option("--fusion-log", help="Take XLA's reasons on a CPU from the program's own compiles too.")
     ] = False,
     executor_log: Annotated[
-        bool, typer.Option("--executor-log", help="Also log each op that TensorFlow runs. Slow.")
+        bool, Option("--executor-log", help="Also log each op that TensorFlow runs. Slow.")
     ] = False,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", "--force", help="Replace an earlier capture in DIR. Other files are kept.")
+        bool, Option("--overwrite", "--force", help="Replace an earlier capture in DIR. Other files are kept.")
     ] = False,
 ) -> None:
-    """Run a TensorFlow or JAX program, unchanged, and write its dump. Exits as the program does.
+    """Run a TensorFlow or JAX program, unchanged, and write its dump.
+
+    It exits with the status of the program.
 
     Example: irlens capture -o dump_dir -- python train.py --steps 3
     """
@@ -101,16 +100,14 @@ def capture(
     written, manifest = launch.capture(request, say)
     with _even_if_stderr_is_full():
         output.show(lambda out: summary.as_text(out, written, manifest), sys.stderr)
-    raise typer.Exit(manifest.exit_status)
+    raise SystemExit(manifest.exit_status)
 
 
 def convert(
     path: o.PathArgument = None,
-    file: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: standard output.")
-    ] = None,
-    all_constants: Annotated[bool, typer.Option("--all-constants", help="Print large constants too.")] = False,
-    verify: Annotated[bool, typer.Option("--verify", help="Check the result with TensorFlow's own MLIR.")] = False,
+    file: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Default: standard output.")] = None,
+    all_constants: Annotated[bool, Option("--all-constants", help="Print large constants too.")] = False,
+    verify: Annotated[bool, Option("--verify", help="Check the result with TensorFlow's own MLIR.")] = False,
     module: o.ModuleOption = None,
     stage: o.StageOption = None,
     as_json: o.JsonOption = False,

@@ -8,9 +8,8 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from irlens.cli import options as o
+from irlens.cli.parameters import Option
 from irlens.ir import IrlensError
 
 DEMO = Path(__file__).resolve().parent.parent / "demo"
@@ -21,9 +20,7 @@ def open_(
     path: o.PathArgument = None,
     source_root: Annotated[
         Path | None,
-        typer.Option(
-            metavar="DIR", exists=True, file_okay=False, help="Where your source is, for a dump made elsewhere."
-        ),
+        Option(metavar="DIR", must_be="directory", help="Where your source is, for a dump made elsewhere."),
     ] = None,
     prices: o.Prices,
     where: o.InGraph,
@@ -45,7 +42,7 @@ def open_(
     explorer = Explorer(
         lambda: piped or o.open_dump(path, prices.profile, where.batch),
         Start(where.module, where.stage, where.computation),
-        Settings(where.inline, prices.cost.value, prices.device, source_root),
+        Settings(where.inline, prices.cost, prices.device, source_root),
     )
     if error := explorer.run():
         raise error

@@ -4,75 +4,25 @@ from __future__ import annotations
 
 import contextlib
 import io
+import os
 import sys
-from importlib import import_module
-from typing import Annotated
 
-import typer
+import click
 
-from irlens.cli import output
-from irlens.cli.groups import spelled_out
+from irlens.cli import commands, output
 from irlens.cli.progress import progress
 from irlens.ir import IrlensError
 
-# Each command's module and function, in the order of the help.
-_COMMANDS = {
-    "open": "explore.open_",
-    "capture": "dumping.capture",
-    "demo": "explore.demo",
-    "top": "top.top",
-    "doctor": "diagnosis.doctor",
-    "ls": "structure.ls",
-    "stats": "structure.stats",
-    "critical-path": "structure.critical_path",
-    "width": "structure.width",
-    "show": "structure.show",
-    "why": "structure.why",
-    "control-edges": "diagnosis.control_edges",
-    "loops": "diagnosis.loops",
-    "fusions": "compiler.fusions",
-    "passes": "compiler.passes",
-    "diff": "diff.diff",
-    "memory": "compiler.memory",
-    "collectives": "collectives.collectives",
-    "timeline": "timeline.timeline",
-    "graph": "picture.graph",
-    "convert": "dumping.convert",
-}
 
+def _invoke(arguments: list[str]) -> None:
+    """In place of Click's `main`, which gives Ctrl-C and a closed pipe the status that here means a finding."""
+    root = commands.irlens()
+    if os.environ.get("_IRLENS_COMPLETE"):
+        from irlens.cli import completion
 
-def build_app(wanted: str = "") -> typer.Typer:
-    """Where one command is wanted, the others are not imported."""
-    app = typer.Typer(
-        no_args_is_help=True,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-    )
-    app.callback()(irlens)
-    for name in [wanted] if wanted in _COMMANDS else _COMMANDS:
-        module, function = _COMMANDS[name].split(".")
-        settings = {"allow_interspersed_args": False} if name == "capture" else None
-        app.command(name, context_settings=settings)(
-            spelled_out(getattr(import_module(f"irlens.cli.{module}"), function))
-        )
-    return app
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        print(f"irlens {version('irlens')}")
-        raise typer.Exit
-
-
-def irlens(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
-    """Find out why a TensorFlow or JAX program is slow, from its GraphDef, TFG or HLO. Start with `irlens demo`."""
+        raise SystemExit(completion.answer(root))
+    with root.make_context("irlens", list(arguments)) as context:
+        root.invoke(context)
 
 
 def run(arguments: list[str]) -> int:
@@ -85,13 +35,16 @@ def run(arguments: list[str]) -> int:
     try:
         try:
             with contextlib.nullcontext() if owns_terminal else progress(f"irlens {command}"):
-                build_app(command)(arguments, prog_name="irlens")
+                _invoke(arguments)
         finally:
             sys.stdout.flush()
+        return 0
     except SystemExit as done:
-        if isinstance(done.__context__, BrokenPipeError):  # Typer makes it status 1, which here means a finding
-            return 0
         return done.code if isinstance(done.code, int) else 0
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    except click.ClickException as misuse:
+        misuse.show()
     except IrlensError as error:
         output.error(error)
     except MemoryError:

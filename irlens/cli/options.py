@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Protocol, TypeVar
-
-import typer
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol, TypeVar
 
 from irlens import units
 from irlens.cli import output
-from irlens.cli.groups import Group
+from irlens.cli.parameters import Argument, Group, Option
 from irlens.formats.places import as_given
 from irlens.ir import IrlensError
 from irlens.render.document import Document
@@ -33,55 +30,61 @@ class Renderer(Protocol[R_contra]):
     def as_text(self, out: Document, result: R_contra, /, *, limit: int | None) -> None: ...
 
 
-class CostName(StrEnum):
-    auto = "auto"
-    ops = "ops"
-    time = "time"
-    measured = "measured"
+CostName = Literal["auto", "ops", "time", "measured"]
 
 
 _PATH_HELP = "A dump directory, an archive of one, a file, or - for standard input."
 PathArgument = Annotated[
     str | None,
-    typer.Argument(
-        metavar="[PATH]", help=f"{_PATH_HELP} Default: {DEFAULT_DIRECTORY} if it exists, else the current directory."
-    ),
+    Argument("[PATH]", help=f"{_PATH_HELP} Default: {DEFAULT_DIRECTORY} if it exists, else the current directory."),
 ]
-RequiredPath = Annotated[str, typer.Argument(metavar="PATH", help=_PATH_HELP)]
+RequiredPath = Annotated[str, Argument("PATH", help=_PATH_HELP)]
 ModuleOption = Annotated[
     str | None,
-    typer.Option("--module", "-m", help="A function or a module, or part of its name. Default: where the time goes."),
+    Option(
+        "--module",
+        "-m",
+        metavar="NAME",
+        help="A function or a module, or part of its name. Default: where the time goes.",
+    ),
 ]
 BatchOption = Annotated[
-    int | None, typer.Option(metavar="N", min=1, help="The first dimension of the inputs that leave it unknown.")
+    int | None, Option(metavar="N", min=1, help="The first dimension of the inputs that leave it unknown.")
 ]
 StageOption = Annotated[
     str | None,
-    typer.Option("--stage", "-s", help="A stage, or part of its name. Default: HLO as optimized, a graph as traced."),
+    Option(
+        "--stage",
+        "-s",
+        metavar="NAME",
+        help="A stage, or part of its name. Default: HLO as optimized, a graph as traced.",
+    ),
 ]
 OP_HELP = "Its name, FILE.py:LINE, a fused computation's name or a kernel's."
-JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+JsonOption = Annotated[bool, Option("--json", help="Print one JSON object.")]
 ProfileOption = Annotated[
     Path | None,
-    typer.Option(
-        metavar="FILE", help="An .xplane.pb, a directory with one, or an executor log. Default: the dump's own."
-    ),
+    Option(metavar="FILE", help="An .xplane.pb, a directory with one, or an executor log. Default: the dump's own."),
 ]
 
 
 class Prices(Group):
-    cost: Annotated[CostName, typer.Option(help="What an op costs. A script should name one.")] = CostName.auto
+    cost: Annotated[
+        CostName,
+        Option(help="What an op costs: one each, an estimated time, or its time in a profile."),
+    ] = "auto"
     device: Annotated[
         str | None,
-        typer.Option(
-            help="For --cost time: cpu, a100, h100, tpu-v5e, …, or rates like flops=20T,bandwidth=900G. Default: from the dump."
+        Option(
+            metavar="NAME",
+            help="For --cost time: cpu, a100, h100, tpu-v5e, …, or rates like flops=20T,bandwidth=900G. Default: from the dump.",
         ),
     ] = None
     profile: ProfileOption = None
 
 
 class Shown(Group):
-    everything: Annotated[bool, typer.Option("--all", "-a", help="List every row, however many.")] = False
+    everything: Annotated[bool, Option("--all", "-a", help="List every row, however many.")] = False
     as_json: JsonOption = False
 
     def limit(self, rows: int = ROWS) -> int | None:
@@ -109,10 +112,10 @@ class InModule(Group):
 class InGraph(InModule):
     computation: Annotated[
         str | None,
-        typer.Option("--computation", "-c", help="A function, loop body or fusion body. Default: the entry."),
+        Option("--computation", "-c", metavar="NAME", help="A function, loop body or fusion body. Default: the entry."),
     ] = None
     inline: Annotated[
-        bool, typer.Option("--inline/--no-inline", help="Put each callee's ops in place of its call.")
+        bool, Option("--inline/--no-inline", help="Put each callee's ops in place of its call, as is the default.")
     ] = True
 
     def open(self, path: str | None, prices: Prices | None = None) -> Graph:

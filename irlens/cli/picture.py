@@ -6,10 +6,9 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from irlens.cli import options as o
 from irlens.cli import output
+from irlens.cli.parameters import Option
 from irlens.formats.saving import write_whole
 from irlens.ir import IrlensError
 
@@ -19,25 +18,23 @@ def graph(
     path: o.PathArgument = None,
     file: Annotated[
         Path | None,
-        typer.Option(
-            "--output", "-o", metavar="FILE", help="A .dot, .svg, .png or .pdf. Default: DOT on standard output."
-        ),
+        Option("--output", "-o", metavar="FILE", help="A .dot, .svg, .png or .pdf. Default: DOT on standard output."),
     ] = None,
-    op: Annotated[str | None, typer.Option("--op", metavar="OP", help="Draw this op's neighbourhood.")] = None,
-    depth: Annotated[int, typer.Option(min=0, help="How many edges the neighbourhood reaches.")] = 2,
-    only_path: Annotated[bool, typer.Option("--critical-path", help="Draw the critical path.")] = False,
-    between: Annotated[
-        tuple[str, str] | None, typer.Option(metavar="A B", help="Draw the paths between two ops.")
-    ] = None,
+    op: Annotated[str | None, Option("--op", metavar="OP", help="Draw this op's neighbourhood.")] = None,
+    depth: Annotated[int, Option(metavar="N", min=0, help="How many edges the neighbourhood reaches.")] = 2,
+    only_path: Annotated[bool, Option("--critical-path", help="Draw the critical path.")] = False,
+    between: Annotated[tuple[str, str] | None, Option(metavar="A B", help="Draw the paths between two ops.")] = None,
     fold: Annotated[
-        int | None, typer.Option(min=1, metavar="DEPTH", help="Draw a box for each scope, down to this depth.")
+        int | None, Option(min=1, metavar="DEPTH", help="Draw a box for each scope, down to this depth.")
     ] = None,
-    max_ops: Annotated[int, typer.Option(min=1, help="Above this, draw only the most important ops.")] = 300,
+    max_ops: Annotated[int, Option(metavar="N", min=1, help="Above this, draw only the most important ops.")] = 300,
     prices: o.Prices,
     where: o.InGraph,
     as_json: o.JsonOption = False,
 ) -> None:
-    """Draw a computation, an op's neighbourhood, the critical path, the paths between two ops or the layers, with Graphviz.
+    """Draw ops or layers with Graphviz.
+
+    It draws a computation, an op's neighbourhood, the critical path, the paths between two ops, or the layers.
 
     Example: irlens graph dump_dir --op fusion.33 -o fusion.svg
     """
@@ -55,13 +52,13 @@ def graph(
     o.check_not_input(file, chosen._subject.stage.file)
     scopes: dict[str, object] = {}
     if fold:
-        folded = folding.fold(chosen.top("scope", cost=prices.cost.value).table, fold, max_ops)
+        folded = folding.fold(chosen.top("scope", cost=prices.cost).table, fold, max_ops)
         picture, other_way = dot.draw_folded(folded, chosen.function), "a smaller --fold fewer"
         scopes = folds.as_json(folded)
     else:
         named = [op] if op else between or ()
         o.announce_ops(chosen, *named)
-        picture = dot.draw(chosen._select(prices.cost.value, named, depth, only_path), most=max_ops)
+        picture = dot.draw(chosen._select(prices.cost, named, depth, only_path), most=max_ops)
         other_way = "--op another part"
     if picture.note:
         output.notice(f"{picture.note}; --max-ops draws more, and {other_way}")

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from typing import Annotated
 
-import typer
-
 from irlens.cli import options as o
 from irlens.cli.output import report
+from irlens.cli.parameters import Argument, Option
 from irlens.ir import IrlensError
 
 
 def ls(*, path: o.PathArgument = None, batch: o.BatchOption = None, shown: o.Shown) -> None:
-    """List a dump's functions, the most expensive first. --all lists every module and stage.
+    """List a dump's functions, the most expensive first.
+
+    --all lists every module and stage.
 
     Example: irlens ls dump_dir
     """
@@ -37,7 +38,7 @@ def stats(*, path: o.PathArgument = None, where: o.InModule, shown: o.Shown) -> 
 
 def show(
     path: o.RequiredPath,
-    name: Annotated[str, typer.Argument(metavar="OP", help=f"The op. {o.OP_HELP}")],
+    name: Annotated[str, Argument("OP", help=f"The op. {o.OP_HELP}")],
     where: o.InGraph,
     shown: o.Shown,
 ) -> None:
@@ -55,8 +56,8 @@ def show(
 def critical_path(
     *,
     path: o.PathArgument = None,
-    without_control: Annotated[bool, typer.Option("--without-control", help="Leave out every control edge.")] = False,
-    slack: Annotated[bool, typer.Option("--slack", help="Also list the ops off the path, with their slack.")] = False,
+    without_control: Annotated[bool, Option("--without-control", help="Leave out every control edge.")] = False,
+    slack: Annotated[bool, Option("--slack", help="Also list the ops off the path, with their slack.")] = False,
     prices: o.Prices,
     where: o.InGraph,
     shown: o.Shown,
@@ -68,7 +69,7 @@ def critical_path(
     from irlens.render import critical_path as renderer
 
     graph = where.open(path, prices)
-    result = graph.critical_path(prices.cost.value, without_control=without_control)
+    result = graph.critical_path(prices.cost, without_control=without_control)
     report(
         shown.as_json,
         lambda: renderer.as_json(result),
@@ -80,10 +81,10 @@ def critical_path(
 def width(
     *,
     path: o.PathArgument = None,
-    only: Annotated[list[str] | None, typer.Option(metavar="KIND,…", help="Count only ops of these kinds.")] = None,
-    proof: Annotated[bool, typer.Option("--proof", help="Also give the chains that show no wider set exists.")] = False,
+    only: Annotated[list[str] | None, Option(metavar="KIND,…", help="Count only ops of these kinds.")] = None,
+    proof: Annotated[bool, Option("--proof", help="Also give the chains that show no wider set exists.")] = False,
     min_share: Annotated[
-        str, typer.Option(metavar="SHARE", help="Count only ops with at least this share of the work: 0.01, or 1%.")
+        str, Option(metavar="SHARE", help="Count only ops with at least this share of the work: 0.01, or 1%.")
     ] = "0",
     prices: o.Prices,
     where: o.InGraph,
@@ -98,7 +99,7 @@ def width(
     graph = where.open(path, prices)
     kinds = [kind.strip() for group in only or () for kind in group.split(",") if kind.strip()]
     shown.report(
-        renderer, graph.width(only=kinds, proof=proof, min_share=_fraction(min_share), cost=prices.cost.value), graph
+        renderer, graph.width(only=kinds, proof=proof, min_share=_fraction(min_share), cost=prices.cost), graph
     )
 
 
@@ -111,8 +112,8 @@ def _fraction(text: str) -> float:
 
 def why(
     path: o.RequiredPath,
-    first: Annotated[str, typer.Argument(metavar="A", help="The op that may be waited for.")],
-    second: Annotated[str, typer.Argument(metavar="B", help="The op that may wait.")],
+    first: Annotated[str, Argument("A", help="The op that may be waited for.")],
+    second: Annotated[str, Argument("B", help="The op that may wait.")],
     where: o.InGraph,
     shown: o.Shown,
 ) -> None:

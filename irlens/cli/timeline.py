@@ -6,10 +6,9 @@ import json
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from irlens.cli import options as o
 from irlens.cli.output import notice
+from irlens.cli.parameters import Option
 from irlens.formats.saving import write_whole
 
 
@@ -17,21 +16,23 @@ def timeline(
     *,
     path: o.PathArgument = None,
     profile: o.ProfileOption = None,
-    trace: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write Chrome trace JSON, for Perfetto.")
-    ] = None,
+    trace: Annotated[Path | None, Option(metavar="FILE", help="Also write Chrome trace JSON, for Perfetto.")] = None,
     run: Annotated[
-        int | None, typer.Option(metavar="N", help="Which run of the module. Default: the median steady one.")
+        int | None, Option(metavar="N", help="Which run of the module. Default: the median steady one.")
     ] = None,
-    whole: Annotated[bool, typer.Option("--whole", help="Show the whole profile, not one run.")] = False,
+    whole: Annotated[bool, Option("--whole", help="Show the whole profile, not one run.")] = False,
     module: Annotated[
         str | None,
-        typer.Option("--module", "-m", help="A function or a module. Default: the one with the most op time."),
+        Option(
+            "--module", "-m", metavar="NAME", help="A function or a module. Default: the one with the most op time."
+        ),
     ] = None,
-    stage: Annotated[str | None, typer.Option("--stage", "-s", help="Default: the stage that ran.")] = None,
+    stage: Annotated[str | None, Option("--stage", "-s", metavar="NAME", help="Default: the stage that ran.")] = None,
     shown: o.Shown,
 ) -> None:
-    """Show what really ran, where and when, and what limited it. PATH may be a profile that holds its modules.
+    """Show what really ran, where and when, and what limited it.
+
+    PATH may be a profile that holds its modules.
 
     Example: irlens timeline dump_dir --trace trace.json
     """

@@ -4,42 +4,28 @@ from __future__ import annotations
 
 import shutil
 import sys
-from enum import StrEnum
-from typing import Annotated
-
-import typer
+from typing import Annotated, Literal
 
 from irlens.cli import options as o
+from irlens.cli.parameters import Option
 
 # The lines of the overview that are not rows of its three tables, with the shell's prompt and a notice.
 _OTHER_LINES = 13
 _LEAST_ROWS, _MOST_ROWS = 3, 10
 
 
-class By(StrEnum):
-    op = "op"
-    kind = "kind"
-    line = "line"
-    function = "function"
-    scope = "scope"
-    phase = "phase"
-    module = "module"
+By = Literal["op", "kind", "line", "function", "scope", "phase", "module"]
 
 
-class Phase(StrEnum):
-    forward = "forward"
-    backward = "backward"
-    recompute = "recompute"
-    update = "update"
-    other = "other"
+Phase = Literal["forward", "backward", "recompute", "update", "other"]
 
 
 def top(
     *,
     path: o.PathArgument = None,
-    by: Annotated[By | None, typer.Option(help="One table, grouped this way. Default: an overview.")] = None,
-    phase: Annotated[Phase | None, typer.Option(help="Only this part of a training step.")] = None,
-    within: Annotated[str | None, typer.Option("--in", metavar="SCOPE", help="Only this layer or scope.")] = None,
+    by: Annotated[By | None, Option(help="One table, grouped this way. Default: an overview.")] = None,
+    phase: Annotated[Phase | None, Option(help="Only this part of a training step.")] = None,
+    within: Annotated[str | None, Option("--in", metavar="SCOPE", help="Only this layer or scope.")] = None,
     prices: o.Prices,
     where: o.InGraph,
     shown: o.Shown,
@@ -51,7 +37,7 @@ def top(
     from irlens.render import top as renderer
 
     graph = where.open(path, prices)
-    result = graph.top(by and by.value, cost=prices.cost.value, phase=phase and phase.value, within=within)
+    result = graph.top(by, cost=prices.cost, phase=phase, within=within)
     height = shutil.get_terminal_size().lines if sys.stdout.isatty() else 26
     fitting = min(max((height - _OTHER_LINES) // 3, _LEAST_ROWS), _MOST_ROWS)
     shown.report(renderer, result, graph, rows=o.ROWS if by else fitting)
