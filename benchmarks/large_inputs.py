@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from measure import real_inputs
-from tensorboard.compat.proto import graph_pb2, types_pb2
 
+from irlens.dialects.tensorflow.graphdef.protos import GraphDef
 from irlens.records.profile.xplane import messages
 
 Writer = Callable[[Path, int], tuple[str, str]]
@@ -94,11 +94,11 @@ def directory(folder: Path, times: int) -> tuple[str, str]:
 
 def stateful(folder: Path, times: int) -> tuple[str, str]:
     """A GraphDef in which control edges order the updates of many variables, each of which is read and then written."""
-    graph = graph_pb2.GraphDef()
+    graph = GraphDef()
 
     def add(name: str, kind: str, *inputs: str, dtype: str = "dtype") -> None:
         node = graph.node.add(name=name, op=kind, input=inputs)
-        node.attr[dtype].type = types_pb2.DT_FLOAT
+        node.attr[dtype].type = "DT_FLOAT"
         if kind in ("Placeholder", "VarHandleOp"):
             node.attr["shape"].shape.dim.add(size=64)
 

@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tensorboard.compat.proto import graph_pb2
+from irlens.dialects.tensorflow.graphdef.protos import GraphDef
 
 DEMO = Path(__file__).resolve().parent.parent / "irlens/demo"
 BULK = re.compile(r"\.(ll|o|debug_options)$|-values\.txt$|report\.pb$|/")
@@ -17,7 +17,7 @@ BULK = re.compile(r"\.(ll|o|debug_options)$|-values\.txt$|report\.pb$|/")
 
 def scrub(file: Path, folder: str) -> None:
     if file.name.endswith((".traced.pb", ".optimized.pb")):
-        graph = graph_pb2.GraphDef.FromString(file.read_bytes())
+        graph = GraphDef.FromString(file.read_bytes())
         graph.debug_info.files[:] = [name.removeprefix(folder) for name in graph.debug_info.files]
         file.write_bytes(graph.SerializeToString())
     elif file.suffix in (".mlir", ".json", ".txt"):

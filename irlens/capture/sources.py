@@ -7,14 +7,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from tensorboard.compat.proto import graph_pb2
-
 from irlens.analysis.runtime.lineage import Lineage
 from irlens.capture.compilations import is_compiled_from
 from irlens.capture.layers import Layers, is_own_code
 from irlens.dialects.tensorflow.graphdef.containers import definitions_beside
 from irlens.dialects.tensorflow.graphdef.debug_info import DebugInfo, write_debug_info
 from irlens.dialects.tensorflow.graphdef.graph import GraphDefModule
+from irlens.dialects.tensorflow.graphdef.protos import GraphDef
 from irlens.dialects.tensorflow.tfg.printer import print_tfg
 from irlens.dump import Program
 from irlens.dump.sources import write_sources
@@ -30,7 +29,7 @@ def _users_frames(stack: Stack) -> Stack:
 
 
 def _read(file: Path) -> Any:
-    return schema.parse_binary(graph_pb2.GraphDef, file.read_bytes(), str(file))
+    return schema.parse_binary(GraphDef, file.read_bytes(), str(file))
 
 
 def _nodes(graph: Any) -> list[tuple[str, Any]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
@@ -14,25 +14,17 @@ _Field = descriptor_pb2.FieldDescriptorProto
 
 
 def declare(
-    messages: Mapping[str, str], imports: Sequence[Any] = (), enums: Mapping[str, Mapping[int, str]] = {}
+    messages: Mapping[str, str], imports: bytes = b"", enums: Mapping[str, Mapping[int, str]] = {}
 ) -> dict[str, Any]:
     """Classes for messages written as `number type name` or `number type[] name`, with `;` between fields.
 
-    They live in a pool of their own, so they cannot clash with TensorFlow's in one process.
+    A type with a dot in its name is from `imports`, a serialized FileDescriptorSet in which each file follows those that
+    it imports. All live in a pool of their own, so they cannot clash with TensorFlow's in one process.
     """
     pool = descriptor_pool.DescriptorPool()
-    added: set[str] = set()
-
-    def add(file: Any) -> None:
-        if file.name not in added:
-            added.add(file.name)
-            for dependency in file.dependencies:
-                add(dependency)
-            pool.AddSerializedFile(file.serialized_pb)
-
     schema = descriptor_pb2.FileDescriptorProto(name="irlens.proto", package="irlens", syntax="proto3")
-    for file in imports:
-        add(file)
+    for file in descriptor_pb2.FileDescriptorSet.FromString(imports).file:
+        pool.Add(file)
         schema.dependency.append(file.name)
     for name, values in enums.items():
         enum = schema.enum_type.add(name=name)
@@ -46,10 +38,9 @@ def declare(
             kind = kind.removesuffix("[]")
             if kind.islower():
                 field.type = _Field.Type.Value(f"TYPE_{kind.upper()}")
-            else:
-                field.type = _Field.TYPE_ENUM if kind in enums else _Field.TYPE_MESSAGE
+            else:  # the pool finds out whether the name is of a message or of an enum
                 field.type_name = f".{kind}" if "." in kind else f".irlens.{kind}"
-    pool.AddSerializedFile(schema.SerializeToString())
+    pool.Add(schema)
     return {name: message_factory.GetMessageClass(pool.FindMessageTypeByName(f"irlens.{name}")) for name in messages}
 
 

@@ -3,9 +3,9 @@ import re
 
 import pytest
 from samples import GRAPHS, XLA, capture, entry, stage_file
-from tensorboard.compat.proto import graph_pb2
 
 import irlens
+from irlens.dialects.tensorflow.graphdef.protos import GraphDef
 
 
 def counts(result):
@@ -38,7 +38,7 @@ def test_names_are_no_difference_and_one_change_is_one(ask, cli, write, dump):
 @pytest.mark.parametrize("case", ["branches_chained.traced", "loop_with_print.optimized", "forward_mode.traced"])
 def test_the_same_for_tensorflow(ask, write, case):
     file = GRAPHS / f"{case}.pb"
-    graph = graph_pb2.GraphDef.FromString(file.read_bytes())
+    graph = GraphDef.FromString(file.read_bytes())
     names = [node.name for node in graph.node]
     swapped = dict(zip(names, random.Random(0).sample(names, len(names))))
     for node in graph.node:

@@ -24,14 +24,11 @@ from google.protobuf.message import Message
 from hypothesis import Phase, event, given, settings
 from hypothesis import strategies as st
 from samples import FIXTURES, GRAPHS, ROOT, XLA, read, stage_file
-from tensorboard.compat.proto.event_pb2 import Event
-from tensorboard.compat.proto.graph_pb2 import GraphDef
-from tensorboard.compat.proto.op_def_pb2 import OpList
-from tensorboard.compat.tensorflow_stub.pywrap_tensorflow import masked_crc32c
 
 from irlens.cli.main import run
 from irlens.dialects.hlo import proto_schema
-from irlens.dialects.tensorflow.graphdef import containers
+from irlens.dialects.tensorflow.graphdef.protos import Event, GraphDef, OpList, SavedModel
+from irlens.formats.tfrecord import _masked_crc32c
 from irlens.records import buffers_proto
 from irlens.records.profile import xplane
 
@@ -192,14 +189,14 @@ def event_file(graph):
     def record(message):
         data = message.SerializeToString()
         size = struct.pack("<Q", len(data))
-        return size + struct.pack("<I", masked_crc32c(size)) + data + struct.pack("<I", masked_crc32c(data))
+        return size + struct.pack("<I", _masked_crc32c(size)) + data + struct.pack("<I", _masked_crc32c(data))
 
-    events = Event(wall_time=1, file_version="brain.Event:2"), Event(wall_time=2, graph_def=graph.SerializeToString())
+    events = Event(summary={"value": [{"tag": "loss"}]}), Event(graph_def=graph.SerializeToString())
     return b"".join(map(record, events))
 
 
 def saved_model(graph):
-    saved = containers.messages()["SavedModel"](saved_model_schema_version=1)
+    saved = SavedModel(saved_model_schema_version=1)
     meta = saved.meta_graphs.add()
     meta.graph_def.ParseFromString(graph)
     meta.meta_info_def.tags.append("serve")

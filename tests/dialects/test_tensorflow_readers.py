@@ -7,7 +7,6 @@ from samples import FIXTURES, GRAPHS, read, structure
 from tensorflow.core.protobuf import saved_model_pb2
 from tensorflow.python.framework import op_def_registry
 
-from irlens.dialects.tensorflow.graphdef.containers import messages
 from irlens.dialects.tensorflow.graphdef.values import registry_line
 from irlens.dialects.tensorflow.registry import Signature, registered
 
@@ -34,17 +33,6 @@ def test_results_of_a_function_body_are_numbered_as_tensorflow_numbers_them(writ
 @pytest.mark.parametrize("kind", ["FusedBatchNormV3", "Split", "While", "Shape", "PrintV2", "_SwitchN"])
 def test_the_registry_matches_tensorflows(kind):
     assert registered(kind) == Signature.parse(registry_line(op_def_registry.get(kind)))
-
-
-def test_declared_messages_match_tensorflows():
-    theirs = saved_model_pb2.SavedModel.DESCRIPTOR
-    for name, field in (("SavedModel", "meta_graphs"), ("MetaGraphDef", "meta_info_def"), ("MetaInfoDef", "tags")):
-        for ours in messages()[name].DESCRIPTOR.fields:
-            assert (theirs.fields_by_name[ours.name].number, theirs.fields_by_name[ours.name].type) == (
-                ours.number,
-                ours.type,
-            )
-        theirs = theirs.fields_by_name[field].message_type
 
 
 class Model(tf.Module):
@@ -76,7 +64,7 @@ def test_event_files(tmp_path, ask):
     with tf.summary.create_file_writer(str(tmp_path / "graph")).as_default():
         tf.summary.graph(model.serve.get_concrete_function().graph)
     with tf.summary.create_file_writer(str(tmp_path / "scalars")).as_default():
-        tf.summary.scalar("loss", 1.0, step=0)
+        tf.summary.write("loss", 1.0, step=0)
     modules = {
         module["name"]: [stage["name"] for stage in module["stages"]] for module in ask("ls", tmp_path)["modules"]
     }

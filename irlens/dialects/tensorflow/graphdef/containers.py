@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tensorboard.compat.proto import graph_pb2
-
+from irlens.dialects.tensorflow.graphdef.protos import Event, GraphDef, MetaGraphDef, OpList, RunMetadata, SavedModel
 from irlens.dialects.tensorflow.graphdef.signatures import served
 from irlens.formats import schema
 from irlens.formats.content import Content
@@ -18,18 +16,6 @@ from irlens.formats.places import shown
 from irlens.formats.tfrecord import records
 from irlens.ir import Text
 
-MESSAGES = {
-    "SavedModel": "1 int64 saved_model_schema_version; 2 MetaGraphDef[] meta_graphs",
-    "MetaGraphDef": "1 MetaInfoDef meta_info_def; 2 tensorboard.GraphDef graph_def; 5 NamedSignature[] signature_def",
-    "MetaInfoDef": "2 tensorboard.OpList stripped_op_list; 4 string[] tags",
-    "NamedSignature": "1 string key; 2 SignatureDef value",
-    "SignatureDef": "1 NamedTensor[] inputs; 2 NamedTensor[] outputs",
-    "NamedTensor": "1 string key; 2 TensorInfo value",
-    "TensorInfo": "1 string name; 2 DataType dtype; 3 tensorboard.TensorShapeProto tensor_shape; 4 CooSparse coo_sparse; "
-    "5 CompositeTensor composite_tensor",
-    "CooSparse": "1 string values_tensor_name; 2 string indices_tensor_name; 3 string dense_shape_tensor_name",
-    "CompositeTensor": "2 TensorInfo[] components",
-}
 _TRACE_PLUGINS = ("graph_run_metadata", "graph_run_metadata_graph")
 
 
@@ -45,14 +31,6 @@ class Graph(NamedTuple):
     """A SavedModel's SignatureDefs."""
 
 
-@cache
-def messages() -> dict[str, Any]:
-    from tensorboard.compat.proto import op_def_pb2, types_pb2
-
-    dtypes = {number: name for name, number in types_pb2.DataType.items()}
-    return schema.declare(MESSAGES, [graph_pb2.DESCRIPTOR, op_def_pb2.DESCRIPTOR], {"DataType": dtypes})
-
-
 def text_of(content: Content) -> Text:
     return Text(content.name, "") if is_binary(content) else trim_log_lines(content.text, r"\w+\s*[:{<]")
 
@@ -61,10 +39,10 @@ def graphs(content: Content, found: Format) -> list[Graph]:
     if found is Format.EVENTS:
         return _events(content)
     if found is Format.GRAPH_DEF:
-        return [Graph(_parse(graph_pb2.GraphDef, content), definitions=definitions_beside(content.path))]
+        return [Graph(_parse(GraphDef, content), definitions=definitions_beside(content.path))]
     if found is Format.META_GRAPH:
-        return [_meta_graph(content, _parse(messages()["MetaGraphDef"], content))]
-    saved = _parse(messages()["SavedModel"], content).meta_graphs
+        return [_meta_graph(content, _parse(MetaGraphDef, content))]
+    saved = _parse(SavedModel, content).meta_graphs
     if not saved:
         raise content.error("this SavedModel holds no graph")
     for meta in saved:
@@ -78,16 +56,14 @@ def definitions_beside(file: Path | None) -> Sequence[Any]:
     beside = file and file.with_name(f"{file.stem.rpartition('.')[0]}.oplist")
     if not beside or not beside.is_file():
         return ()
-    from tensorboard.compat.proto import op_def_pb2
-
-    return list(schema.parse_binary(op_def_pb2.OpList, Content(str(beside)).data, shown(beside)).op)
+    return list(schema.parse_binary(OpList, Content(str(beside)).data, shown(beside)).op)
 
 
 def _parse(message: Any, content: Content) -> Any:
     if is_binary(content):
         return schema.parse_binary(message, content.data, content.name)
     # A misspelt field of a node would lose an edge; the wrappers have many fields that irlens leaves undeclared.
-    return schema.parse_text(message, text_of(content), skip_unknown=message is not graph_pb2.GraphDef)
+    return schema.parse_text(message, text_of(content), skip_unknown=message is not GraphDef)
 
 
 def _meta_graph(content: Content, meta: Any, module: str = "") -> Graph:
@@ -104,12 +80,10 @@ def _add_saved_debug_info(content: Content, graph: Any) -> None:
 
 
 def _events(content: Content) -> list[Graph]:
-    from tensorboard.compat.proto import event_pb2
-
     found: dict[bytes, Graph] = {}
     whole_records, whole = records(content.data)
     for record in whole_records:
-        event = schema.parse_binary(event_pb2.Event, bytes(record), content.name)
+        event = schema.parse_binary(Event, bytes(record), content.name)
         for graph in _event_graphs(content, event):
             # A TensorFlow 1 writer logs its graph twice: bare, and inside a MetaGraph.
             found.setdefault(graph.stage.encode() + graph.proto.SerializeToString(deterministic=True), graph)
@@ -121,9 +95,9 @@ def _events(content: Content) -> list[Graph]:
 
 def _event_graphs(content: Content, event: Any) -> Iterator[Graph]:
     if event.graph_def:
-        yield Graph(schema.parse_binary(graph_pb2.GraphDef, event.graph_def, content.name))
+        yield Graph(schema.parse_binary(GraphDef, event.graph_def, content.name))
     if event.meta_graph_def:
-        yield _meta_graph(content, schema.parse_binary(messages()["MetaGraphDef"], event.meta_graph_def, content.name))
+        yield _meta_graph(content, schema.parse_binary(MetaGraphDef, event.meta_graph_def, content.name))
     if event.HasField("tagged_run_metadata"):
         yield from _run_graphs(content, event.tagged_run_metadata.tag, event.tagged_run_metadata.run_metadata)
     for value in event.summary.value:
@@ -132,9 +106,7 @@ def _event_graphs(content: Content, event: Any) -> Iterator[Graph]:
 
 
 def _run_graphs(content: Content, tag: str, data: bytes) -> Iterator[Graph]:
-    from tensorboard.compat.proto import config_pb2
-
-    functions = schema.parse_binary(config_pb2.RunMetadata, data, content.name).function_graphs
+    functions = schema.parse_binary(RunMetadata, data, content.name).function_graphs
     for number, function in enumerate(functions):
         module = f"{tag}.{number}" if len(functions) > 1 else tag
         stages = [("traced", function.pre_optimization_graph), ("optimized", function.post_optimization_graph)]

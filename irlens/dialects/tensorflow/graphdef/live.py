@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from tensorboard.compat.proto import meta_graph_pb2
-
 from irlens.dialects.tensorflow.graphdef.debug_info import write_debug_info
+from irlens.dialects.tensorflow.graphdef.protos import MetaGraphDef
 from irlens.ir import SourceLine, Stack
 
 
 def meta_graph_of(graph: Any) -> bytes:
     """With what its GraphDef lacks: shapes, the user's lines, the names of variables and the definitions of ops."""
-    meta = meta_graph_pb2.MetaGraphDef()
+    meta = MetaGraphDef()
     meta.graph_def.ParseFromString(graph.as_graph_def(add_shapes=True).SerializeToString())
     stacks, definitions = {}, {}
     for function, inner in _with_callees(graph):

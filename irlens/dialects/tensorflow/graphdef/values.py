@@ -7,9 +7,8 @@ import zlib
 from functools import cache, lru_cache
 from typing import Any
 
-from tensorboard.compat.proto import attr_value_pb2, types_pb2
-
 from irlens.dialects.tensorflow.dtypes import STRUCT_CODES, from_bits
+from irlens.dialects.tensorflow.graphdef.protos import DATA_TYPES, AttrValue
 from irlens.ir import Attribute, DType, FunctionRef, Shape, Tensor, Verbatim
 
 _RENAMED = {"float": "float32", "double": "float64", "half": "float16"}
@@ -23,9 +22,9 @@ VALUE_FIELDS = {
 
 @cache
 def dtype_of(number: int) -> DType:
-    if number not in types_pb2.DataType.values():
+    if number not in DATA_TYPES:
         return DType(f"dtype_{number}")
-    name = types_pb2.DataType.Name(number).removeprefix("DT_").lower()
+    name = DATA_TYPES[number].removeprefix("DT_").lower()
     base = name.removesuffix("_ref")
     return DType(_RENAMED.get(base, base) + name[len(base) :])
 
@@ -81,7 +80,7 @@ def attribute_of(proto: Any) -> Attribute:
 
 @lru_cache(maxsize=1 << 12)
 def _decoded(data: bytes) -> Attribute:
-    return attribute_of(attr_value_pb2.AttrValue.FromString(data))
+    return attribute_of(AttrValue.FromString(data))
 
 
 def attributes_of(protos: Any) -> dict[str, Attribute]:

@@ -9,9 +9,8 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
-from tensorboard.compat.proto import full_type_pb2
-
 from irlens.dialects.tensorflow.dtypes import STRUCT_CODES, dtype_to_mlir
+from irlens.dialects.tensorflow.graphdef.protos import FULL_TYPES
 from irlens.dialects.tensorflow.graphdef.values import VALUE_FIELDS, dtype_of, shape_of, tensor_of
 from irlens.ir import Tensor
 
@@ -54,8 +53,7 @@ def tensor_type(shape: Any, dtype: int) -> str:
 
 
 def full_type(proto: Any) -> str:
-    known = proto.type_id in full_type_pb2.FullTypeId.values()
-    text = full_type_pb2.FullTypeId.Name(proto.type_id)[4:].lower() if known else "unset"
+    text = FULL_TYPES.get(proto.type_id, "TFT_UNSET").removeprefix("TFT_").lower()
     if proto.args:
         text += f"<{', '.join(map(full_type, proto.args))}>"
     detail = proto.WhichOneof("attr")
