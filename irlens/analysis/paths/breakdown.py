@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from typing import NamedTuple, TypeVar
 
@@ -63,11 +63,15 @@ def parallelism_over_time(table: Table, columns: int) -> list[float]:
         return []
     # A ramp is added where an op starts and taken away where it ends, so that a long op costs no more than a short one.
     change = [0.0] * (columns + 2)
+    ramps: dict[float, float] = defaultdict(float)
     for end, length, work in zip(finish, table.length, table.work):
-        for moment, rate in ((end - length, work / length), (end, -work / length)) if length else ():
-            column, within = divmod(min(max(moment / total, 0), 1) * columns, 1)
-            change[int(column)] += rate * (1 - within)
-            change[int(column) + 1] += rate * within
+        if length:
+            ramps[end - length] += work / length
+            ramps[end] -= work / length
+    for moment, rate in ramps.items():
+        column, within = divmod(min(max(moment / total, 0), 1) * columns, 1)
+        change[int(column)] += rate * (1 - within)
+        change[int(column) + 1] += rate * within
     level, levels = 0.0, []
     for step in change[:columns]:
         level += step

@@ -92,6 +92,8 @@ class Hlo(Dialect):
         return [Branch(callee, index) for index, callee in enumerate(callees, 1)]
 
     def kernel_calls(self, module: Module) -> list[Op]:
+        if self.family(module):  # only the CPU's compiler makes them
+            return []
         marked = (module[name] for name in module if module.may_hold(name, SMALL_CALL))
         return [op for computation in marked for op in computation.ops if op.traits.kernel]
 

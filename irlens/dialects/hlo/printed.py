@@ -19,12 +19,13 @@ from irlens.dialects.hlo import syntax
 from irlens.dialects.hlo.op import Form
 from irlens.ir import Callee
 
+# Neither the grammar nor a regular expression can be interrupted, so each is given only a few milliseconds' work.
 _LINES_AT_ONCE = 64
-"""The grammar cannot be interrupted, so it is given only a few milliseconds' work."""
+_CHARACTERS_AT_ONCE = 1 << 18
 _HEADER = re.compile(r"(?:ENTRY )?%[A-Za-z_][\w.\-]*+ (?:\([^\n]*+(?<= \{)|\{)\n", re.ASCII)
 # A `}` in a string would end this early. What it leaves then has an odd number of quotes, which the grammar refuses.
 _METADATA = re.compile(r", metadata=\{[^}]*+\}(?=[,\n])")
-_NAME = re.compile(r"%([A-Za-z_][\w.\-]*+)", re.ASCII)
+_NAME = re.compile(r"%([A-Za-z_][A-Za-z0-9_.\-]*+)")
 _PARAMETER = re.compile(r"(  (?:ROOT )?% = [^%]+? parameter\()(\d{1,9})\)")
 _BLANK = "%"
 # Stands for the name of any computation, since the wiring does not depend on it.
@@ -133,9 +134,7 @@ class Skeletons:
         if header is None or not content.startswith("\n}", end - 2):
             return None
         text = content[header.end() : end - 1]
-        pieces = _NAME.split(_METADATA.sub("", text))
-        checkpoint()
-        names, blanked = pieces[1::2], _BLANK.join(pieces[::2])
+        names, blanked = _blanked(text) if len(text) <= _CHARACTERS_AT_ONCE else _blanked_in_parts(text)
         skeleton = self._skeletons.get(blanked) or self._skeletons.setdefault(blanked, self._skeleton(blanked))
         if skeleton is None or skeleton.blanks != len(names) or len(skeleton.lines) != text.count("\n"):
             return None
@@ -174,6 +173,24 @@ class Skeletons:
             form = Form(first.form.kind, first.form.spelling._replace(literal=match[2]), ())
             self._lines.setdefault(text, replace(first, form=form, parameter=form.number))
         return True
+
+
+def _blanked(text: str) -> tuple[list[str], str]:
+    """The names in some whole lines, and their skeleton."""
+    pieces = _NAME.split("".join(_METADATA.split(text)))
+    return pieces[1::2], _BLANK.join(pieces[::2])
+
+
+def _blanked_in_parts(text: str) -> tuple[list[str], str]:
+    names, skeleton, start = [], [], 0
+    while start < len(text):
+        end = text.find("\n", start + _CHARACTERS_AT_ONCE) + 1 or len(text)
+        more, part = _blanked(text[start:end])
+        names += more
+        skeleton.append(part)
+        start = end
+        checkpoint()
+    return names, "".join(skeleton)
 
 
 def _parse(texts: Sequence[str]) -> list[Line] | None:
