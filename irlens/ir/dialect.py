@@ -233,6 +233,10 @@ class Dialect(ABC):
         """What an op does to the variable, if any, that this operand is. `origin` brought it into the graph."""
         return None
 
+    def variable_contents(self, op: Op, operands: Sequence[Fact], result: Fact) -> Mapping[int, Shape]:
+        """For each operand that an op uses as a variable: what that must hold, as far as the op shows it."""
+        return {}
+
     def variable_name(self, op: Op) -> str | None:
         return None
 

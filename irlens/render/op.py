@@ -8,7 +8,7 @@ from typing import Any
 from irlens import units
 from irlens.analysis.attribution.figures import Figures
 from irlens.analysis.paths.neighbours import Neighbour, OpDetails
-from irlens.ir import CONTROL, attribute_text
+from irlens.ir import CONTROL, Op, attribute_text
 from irlens.render import words
 from irlens.render.control_edges import cause_json, sentence
 from irlens.render.document import Document
@@ -71,14 +71,16 @@ def facts(out: Document, result: OpDetails, extra: Sequence[tuple[str, str]] = (
     out.table(("", ""), [(Span(label, QUIET), value) for label, value in rows], targets=targets)
 
 
-def costs(figures: Figures) -> list[tuple[str, str]]:
+def costs(op: Op, figures: Figures) -> list[tuple[str, str]]:
     label, time = figures.label, ""
+    lent_line = label.source if label and not op.source else None
     if figures.seconds is not None:
         time = f"{units.seconds(figures.seconds)}, {'measured' if figures.is_measured else 'estimated'}"
         time += f"; bound by {figures.bound}" if figures.bound else ""
     return [
         ("scope", label.scope if label else ""),
         ("phase", label.phase if label else ""),
+        ("line", f"{lent_line}, under which its cost is counted" if lent_line else ""),
         ("kernel", f"{figures.kernel}, whose figures these are" if figures.kernel else ""),
         (
             "runs",
@@ -127,7 +129,7 @@ def attributes(out: Document, result: OpDetails, limit: int | None) -> None:
 def as_text(out: Document, result: OpDetails, *, limit: int | None) -> None:
     location = result.op.location
     out.line(Span(result.name, NAME), Span(f"  in {result.computation}" + (f", {location}" if location else ""), QUIET))
-    facts(out, result, costs(result.figures))
+    facts(out, result, costs(result.op, result.figures))
     edges(out, result, limit)
     attributes(out, result, limit)
     if len(result.op.stack) > 1:

@@ -223,3 +223,32 @@ def test_the_phase_of_a_product_that_lost_its_name(ask, write, other, phase):
         f"p = f32[64,64] dot(g, {other}), lhs_contracting_dims={{1}}, rhs_contracting_dims={{0}}",
     )
     assert {row["name"]: row["phase"] for row in ask("top", write(text), "--by", "op")["rows"]}["p"] == phase
+
+
+def test_a_copy_for_a_product_that_lost_its_name_is_not_the_updates(ask, write):
+    text = entry(
+        "x = f32[64,64] parameter(0)",
+        f"g = f32[64,64] negate(x), {named('transpose(jvp(dense))/neg')}",
+        "c = f32[64,64] copy(x)",
+        "p = f32[64,64] dot(g, c), lhs_contracting_dims={1}, rhs_contracting_dims={0}",
+        f"u = f32[64,64] add(x, p), {named('sgd/add')}",
+    )
+    rows = {row["name"]: (row["phase"], row["scope"]) for row in ask("top", write(text), "--by", "op")["rows"]}
+    assert (rows["c"], rows["u"]) == (("backward", None), ("update", "sgd"))
+
+
+def test_what_adam_reads_back_from_its_moments_is_part_of_the_update(tmp_path):
+    weights = keras.Variable(keras.ops.ones((64, 64)))
+    optimizer = keras.optimizers.Adam()
+    optimizer.build([weights])
+
+    @tf.function
+    def step(x):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(x @ weights)
+        optimizer.apply([tape.gradient(loss, weights.value)], [weights])
+
+    graph = irlens.export(step, tf.ones((8, 64)), to=tmp_path / "dump").graph("step")
+    large = [row for row in graph.top("op", within=optimizer.name).rows if row.bytes >= 64 * 64 * 4]
+    assert any("Sqrt" in row.name for row in large)
+    assert {graph.show(row.name).figures.label.phase for row in large} == {"update"}

@@ -59,6 +59,8 @@ class Labels:
             old = next(filter(None, (self.recovered(row, *place) for place in places)), None)
             return old or self.of_nameless_product(row)
         served = self._served(row)
+        if served and self._products_in(served):
+            return self.of_row(served)
         return self.of_part(served, self._own_mark(served)) if served else self.of_part(row, _NO_MARK)
 
     def of_part(self, row: Row, mark: Mark, *, beside_gradient: bool = False) -> Label:
@@ -122,7 +124,10 @@ class Labels:
         return self._has_marks[table]
 
     def _served(self, row: Row) -> Row | None:
-        """What the compiler added an op for: its nearest user with a name, else what it reads, else the loop around it."""
+        """What the compiler added an op for: its nearest user with a name, else what it reads, else the loop around it.
+
+        A product counts even if it has lost its name, since what lies beyond it is other work.
+        """
         if not self._any_marked(row.table):
             return row.parent
         dag = row.table.dag.written
@@ -133,7 +138,7 @@ class Labels:
                     found = self._by_position.get((row.table, other))
                     if control or other in frontier:
                         continue
-                    if self._is_marked(found):
+                    if found and (self._is_marked(found) or self._products_in(found)):
                         return found
                     if len(frontier) < _MOST_SEARCHED:
                         frontier.append(other)

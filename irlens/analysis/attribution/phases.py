@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 
 from irlens.analysis.execution.table import Row, Table
-from irlens.analysis.graph.dag import Link
+from irlens.analysis.graph.dag import Dag, Link
+from irlens.analysis.runtime.resources import Resources
 from irlens.ir.scopes import Named, Phase, Scope
 
 
@@ -55,13 +56,26 @@ class Phases:
         return "backward" if len(sides) == 2 else phase
 
     def _sides_of(self, table: Table) -> tuple[set[int], set[int], set[int]]:
-        """The ops that use a gradient, those that one uses, and those that the users use."""
+        """The ops that use a gradient, those that one uses, and all that takes part in the update."""
         if table not in self._sides:
             dag, gradients = table.dag, self._gradients[table]
             later = _reached(dag.after, gradients)
-            updates = [position for position in later if dag.working[position]]
-            self._sides[table] = (later, _reached(dag.before, gradients), _reached(dag.before, updates))
+            reads = _reads_of_what_is_stored(dag, later)
+            updates = [position for position in later | reads | _reached(dag.after, reads) if dag.working[position]]
+            self._sides[table] = (later, _reached(dag.before, gradients), {*updates, *_reached(dag.before, updates)})
         return self._sides[table]
+
+
+def _reads_of_what_is_stored(dag: Dag, writers: set[int]) -> set[int]:
+    """An optimizer stores a moment in a variable and reads it back, so that only a control edge joins the two."""
+    pairs = [(at, other) for at in writers for other, control in dag.written.after[at] if control]
+    accesses = Resources(dag).accesses if pairs else {}
+    return {
+        reader
+        for writer, reader in pairs
+        for variable, writes in accesses.get(dag.ops[writer], {}).items()
+        if writes and variable in accesses.get(dag.ops[reader], {})
+    }
 
 
 def _reached(links: Sequence[Sequence[Link]], starts: Iterable[int]) -> set[int]:

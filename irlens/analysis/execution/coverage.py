@@ -37,7 +37,7 @@ class Coverage(NamedTuple):
         notes = []
         if self.unknown_calls:
             calls = units.some(list(dict.fromkeys(self.unknown_calls)))
-            notes.append(f"the time of these calls is unknown, and only a profile can tell it: {calls}")
+            notes.append(f"the estimate lacks the time of these calls, which only a profile can tell: {calls}")
         if self.unknown_shapes:
             notes.append(f"{self.shapes_note}, and are priced too low")
         if self.unknown_kinds:

@@ -152,7 +152,7 @@ class Measurements:
             why = "" if self._compiled else " (TensorFlow does not time its cheapest ops)"
             share = table.estimated_share
             notes.append(
-                f"{units.count(len(estimated), 'op')} with no event take their estimate, {share:.0%} of the time{why}"
+                f"the time of {units.count(len(estimated), 'op')} with no event is estimated, {share:.0%} of all{why}"
             )
         if self._shared:
             notes.append("ops that XLA ran as one kernel or cluster share its time by their estimates")

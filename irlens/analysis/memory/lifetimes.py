@@ -97,6 +97,8 @@ class Lifetimes:
         """The ops with a result of unknown size."""
         self._dialect = flow.dag.dialect
         self._storage: dict[int, tuple[Shape, Storage]] = {}
+        self._unsized: set[Array] = set()
+        """The inputs that may be variables, until an op shows what they hold."""
         self._walked: list[tuple[Flow, list[Value]]] = []
         self._close(flow, self._graph(flow, None))
 
@@ -144,6 +146,8 @@ class Lifetimes:
                 for source, kind, element in op.inputs
                 if kind == DATA
             ]
+            if self._unsized and not self._unsized.isdisjoint(filter(None, map(_one, operands))):
+                self._size_variables(flow, op, operands)
             if given and op in given:
                 value = given[op]
             elif traits.constant or traits.variable or (traits.parameter and not operands and given is None):
@@ -191,7 +195,21 @@ class Lifetimes:
         value = self._new(op, self._shape(flow, op), [])
         for array in arrays_of(value):
             array.first, array.is_kept = 0, True
+            if not (self._dialect.records_shapes or op.traits.constant or array.shape.dims):
+                self._unsized.add(array)
         return value
+
+    def _size_variables(self, flow: Flow, op: Op, operands: list[Value]) -> None:
+        for at, shape in self._dialect.variable_contents(op, flow.operands(op), flow.of(op)).items():
+            array = _one(part_of(tuple(operands), (at,)))
+            if array is None or array not in self._unsized:
+                continue
+            if shape.bytes is None:
+                self.unknown.add(array.op)
+                continue
+            array.shape, array.storage = shape, self._dialect.storage(shape)
+            self._unsized.remove(array)
+            self.unknown.discard(array.op)
 
     def _work(self, flow: Flow, op: Op, operands: list[Value]) -> Value:
         step = len(self.steps)

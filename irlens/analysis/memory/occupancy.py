@@ -106,7 +106,7 @@ def estimate(lifetimes: Lifetimes) -> Occupancy:
     if module.dialect.runtime == "xla" and not module.dialect.is_scheduled(module):
         notes.append("XLA has yet to fuse and order these ops, so the real peak may be far lower")
     if lifetimes.unknown:
-        notes.append(f"results of unknown size are left out: {len(lifetimes.unknown):,}")
+        notes.append(f"results and variables of unknown size are left out: {len(lifetimes.unknown):,}")
     found.notes = (*notes, *_elsewhere({space: max(found.live_of(own)) for space, own in stays.items() if own}))
     return found
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal
 
 from irlens.dialects.scopes.tensorflow import TensorFlowScopes
-from irlens.dialects.tensorflow import values
+from irlens.dialects.tensorflow import values, variables
 from irlens.dialects.tensorflow.op import FUNCTION_AS_OP, RETURN
 from irlens.dialects.tensorflow.registry import abilities
 from irlens.dialects.tensorflow.shapes import plain_kind
@@ -136,6 +136,9 @@ class TensorFlow(Dialect):
                 return None
         read_only = op.attributes.get("_read_only_resource_inputs", ())
         return "read" if op.kind in _READERS or (isinstance(read_only, tuple) and operand in read_only) else "write"
+
+    def variable_contents(self, op: Op, operands: Sequence[Fact], result: Fact) -> Mapping[int, Shape]:
+        return variables.contents(op, operands, result)
 
     def variable_name(self, op: Op) -> str | None:
         names = (op.attributes.get(key) for key in ("_variable_name", "debug_name", "shared_name"))
