@@ -13,7 +13,7 @@ def count(number: int, noun: str, plural: str = "") -> str:
 
 def _scaled(value: float, step: int, units: tuple[str, ...]) -> str:
     power = 0
-    while abs(value) >= 999.5 and power < len(units) - 1:
+    while abs(value) >= step - 0.5 and power < len(units) - 1:
         value, power = value / step, power + 1
     return f"{value:.3g} {units[power]}" if abs(value) < 999.5 else f"{value:,.0f} {units[power]}"
 
