@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from irlens.reported import Medium, Reported
+from irlens.reported import Medium, Reported, Tabular
 
 if TYPE_CHECKING:
     from irlens.api import Dump, Graph, load
@@ -20,7 +20,14 @@ def _show_as(result: Reported, medium: Medium) -> str:
     return show_as(result, medium)
 
 
+def _records_of(result: Tabular) -> list[dict[str, Any]]:
+    from irlens.render.results import records_of
+
+    return records_of(result)
+
+
 Reported.show_as = _show_as
+Tabular.records_of = _records_of
 
 
 def __getattr__(name: str) -> Any:

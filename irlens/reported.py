@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 Medium = Literal["text", "html"]
 
@@ -18,3 +18,13 @@ class Reported:
 
     def _repr_html_(self) -> str:
         return Reported.show_as(self, "html")
+
+
+class Tabular:
+    """A result that is one table. The package supplies `records_of`, from `render.results`."""
+
+    records_of: ClassVar[Callable[[Tabular], list[dict[str, Any]]]]
+
+    def records(self) -> list[dict[str, Any]]:
+        """The rows of `--csv`, as plain values that `pandas.DataFrame` takes."""
+        return Tabular.records_of(self)

@@ -45,6 +45,7 @@ QUESTIONS = [
     ["diff", FIXTURES / "small" / "before.hlo", FIXTURES / "small" / "after.hlo", "--fail-if", "flops+200%"],
     ["memory", GPU],
     ["timeline", FIXTURES / "format-1", "--module", "attention"],
+    ["query", GPU, "SELECT name, seconds FROM ops"],
     ["graph", CHAINED],
     ["convert", DEMO / "four_branches.traced.pb"],
 ]

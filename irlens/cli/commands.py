@@ -27,7 +27,12 @@ _QUESTIONS = {
         "loops": "diagnosis.loops",
     },
     "What did the compiler do?": {"fusions": "compiler.fusions", "passes": "compiler.passes"},
-    "What is in the dump?": {"ls": "structure.ls", "stats": "structure.stats", "show": "structure.show"},
+    "What is in the dump?": {
+        "ls": "structure.ls",
+        "stats": "structure.stats",
+        "show": "structure.show",
+        "query": "query.query",
+    },
     "How do I show it to others?": {"graph": "picture.graph", "convert": "dumping.convert"},
 }
 _HOMES = {name: home for commands in _QUESTIONS.values() for name, home in commands.items()}

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from irlens.cli import options as o
 from irlens.cli.output import report
 from irlens.cli.parameters import Option
+from irlens.cli.sheets import ShownAsTable
 
 
 def fusions(
@@ -76,7 +77,7 @@ def memory(
         Option(metavar="NAME", help="Whether it fits this one: a100, h100, tpu-v5e, …. Default: from the dump."),
     ] = None,
     where: o.InGraph,
-    shown: o.Shown,
+    shown: ShownAsTable,
 ) -> None:
     """Say whether it fits in memory, and what holds the peak.
 

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 
 from irlens.cli import options as o
 from irlens.cli.parameters import Option
+from irlens.cli.sheets import ShownAsTable
 
 # The lines of the overview that are not rows of its three tables, with the shell's prompt and a notice.
 _OTHER_LINES = 13
@@ -28,7 +29,7 @@ def top(
     within: Annotated[str | None, Option("--in", metavar="SCOPE", help="Only this layer or scope.")] = None,
     prices: o.Prices,
     where: o.InGraph,
-    shown: o.Shown,
+    shown: ShownAsTable,
 ) -> None:
     """Show where the time goes, by layer, phase, line and op.
 

@@ -12,7 +12,7 @@ _FRAMEWORK = re.compile(
     r"|flax/(?:core|linen|nnx))/"
     r"|(?:^|-packages/)(?:tensorflow|jax|jaxlib|keras|tf_keras|flax|haiku|optax|equinox|absl|numpy)/"
     r"|/lib/python[\d.]+/(?!site-packages|dist-packages)|^<frozen "
-    r"|__autograph_generated_file|/irlens_hook/|/irlens/(?:capture/|api\.py)"
+    r"|__autograph_generated_file|/irlens_hook/|/irlens/(?:capture|api)/"
 )
 
 

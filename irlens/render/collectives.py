@@ -9,6 +9,7 @@ from irlens import units
 from irlens.analysis.collectives.report import Collective, Collectives
 from irlens.render import words
 from irlens.render.document import Document
+from irlens.render.sheet import Sheet
 from irlens.render.spans import NAME, QUIET, WARNING, Span
 
 _MEANINGS = {
@@ -19,6 +20,7 @@ _MEANINGS = {
     "replicated-op": "XLA cannot partition the op",
     "unknown": "the dump does not tell",
 }
+_COLUMNS = "name kind bytes runs group_size axes seconds exposed_seconds cause source scope phase".split()
 _AVOIDABLE = ("reshard", "replicated-op")
 
 
@@ -44,6 +46,12 @@ def as_json(result: Collectives) -> dict[str, Any]:
         ],
         "notes": result.notes,
     }
+
+
+def as_sheet(result: Collectives) -> Sheet:
+    rows = [{**row, "axes": list(row["axes"])} for row in as_json(result)["collectives"]]
+    basis = [words.basis(result.table)] if rows and result.seconds is not None else []
+    return Sheet.of(_COLUMNS, rows, [*basis, *result.notes])
 
 
 def as_text(out: Document, result: Collectives, *, limit: int | None) -> None:

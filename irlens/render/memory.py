@@ -10,10 +10,13 @@ from irlens.analysis.memory.owners import LiveBuffer
 from irlens.analysis.memory.report import By, Group, Memory, grouped
 from irlens.render import words
 from irlens.render.document import Document
+from irlens.render.sheet import Sheet
 from irlens.render.spans import NAME, QUIET, SOURCE, WARNING, Span, shorten
 
 # Less padding than this share of a row is not worth a word.
 _LEAST_PADDING = 0.1
+_GROUP_COLUMNS = "name bytes unpadded_bytes source".split()
+_BUFFER_COLUMNS = "op bytes unpadded_bytes shape role source scope phase argument".split()
 
 
 def as_json(result: Memory) -> dict[str, Any]:
@@ -52,6 +55,13 @@ def as_json(result: Memory) -> dict[str, Any]:
         "live_bytes": result.live,
         "notes": result.notes,
     }
+
+
+def as_sheet(result: Memory) -> Sheet:
+    """The groups that were asked for, or else every buffer."""
+    columns, key = (_GROUP_COLUMNS, "rows") if result.by else (_BUFFER_COLUMNS, "buffers")
+    basis = [] if result.basis == "xla" else ["The peak is an estimate."]
+    return Sheet.of(columns, as_json(result)[key], [*basis, *result.notes])
 
 
 def as_text(out: Document, result: Memory, *, limit: int | None) -> None:

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from importlib import import_module
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from irlens.render.document import Document
 from irlens.render.html import as_html
 from irlens.render.page import Page
-from irlens.reported import Medium, Reported
+from irlens.reported import Medium, Reported, Tabular
 
 if TYPE_CHECKING:
     from irlens.analysis.compare.passes import Passes
     from irlens.analysis.memory.report import Memory
+    from irlens.render.sheet import Sheet
     from irlens.subject.top import Top
 
 ROWS = 40
 # By the result's class, so that showing one imports no other: its module of `render`, and the rows that it lists.
 _REPORTS = {
+    "Answer": ("query", ROWS),
     "Collectives": ("collectives", 20),
     "ControlEdges": ("control_edges", 10),
     "CriticalPath": ("critical_path", ROWS),
@@ -30,12 +32,18 @@ _REPORTS = {
     "Why": ("why", ROWS),
     "Width": ("width", ROWS),
 }
+_SHEETS = {"Answer": "query", "Collectives": "collectives", "Memory": "memory", "Top": "top"}
 
 
 def show_as(result: Reported, medium: Medium) -> str:
     out = Document()
     _write(out, result)
     return as_html(out.blocks) if medium == "html" else Page(out.blocks).plain().removesuffix("\n")
+
+
+def records_of(result: Tabular) -> list[dict[str, Any]]:
+    sheet: Sheet = import_module(f"irlens.render.{_SHEETS[type(result).__name__]}").as_sheet(result)
+    return sheet.records()
 
 
 def _write(out: Document, result: Reported) -> None:

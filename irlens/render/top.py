@@ -10,6 +10,7 @@ from irlens.analysis.attribution.groups import Group, grouped_by
 from irlens.ir.scopes import PHASES
 from irlens.render import words
 from irlens.render.document import Document
+from irlens.render.sheet import Sheet
 from irlens.render.spans import NAME, QUIET, SELF, SOURCE, Cell, Span, cut, shorten
 from irlens.subject.top import Top
 
@@ -61,6 +62,16 @@ def as_json(result: Top) -> dict[str, Any]:
         "step": result.step._asdict(),
         "notes": result.notes,
     }
+
+
+def as_sheet(result: Top) -> Sheet:
+    columns = ["name", "cost", "self", "runs", "flops", "bytes", "source"]
+    if result.by != "module" and result.unit != "ops":
+        columns += ["bound", "estimated", "has_unknown", "flops_per_second", "bytes_per_second"]
+    if result.by == "op":
+        columns += ["kind", "scope", "phase"]
+    rows = (_row_json(result, row) for row in result.rows)
+    return Sheet.of(columns, rows, [words.basis(result.table), *result.notes])
 
 
 def as_text(out: Document, result: Top, *, limit: int | None) -> None:

@@ -12,7 +12,7 @@ from irlens.analysis.execution.step import Step, estimated_step
 from irlens.ir import IrlensError, nearest
 from irlens.ir.scopes import PHASES
 from irlens.lazy import cached_property
-from irlens.reported import Reported
+from irlens.reported import Reported, Tabular
 from irlens.subject.subject import Subject
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _LEAST_SCOPED = 0.2
 
 
-class Top(Reported):
+class Top(Reported, Tabular):
     """`rows` come with the most expensive first, and the `self` of each adds up to `total`."""
 
     def __init__(

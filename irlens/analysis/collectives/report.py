@@ -16,7 +16,7 @@ from irlens.analysis.graph.contents import forms_inside, holds_product
 from irlens.analysis.graph.values import behind
 from irlens.ir import Op, SourceLine, Usage
 from irlens.ir.distribution import HOST_COPY, Cause
-from irlens.reported import Reported
+from irlens.reported import Reported, Tabular
 
 if TYPE_CHECKING:
     from irlens.analysis.measured.ties import Ties
@@ -62,7 +62,7 @@ class Collective:
 
 
 @dataclass(frozen=True, repr=False)
-class Collectives(Reported):
+class Collectives(Reported, Tabular):
     collectives: list[Collective]
     """The slowest first."""
     notes: tuple[str, ...]

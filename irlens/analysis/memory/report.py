@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, cast
 from irlens.analysis.memory.owners import LiveBuffer
 from irlens.ir import IrlensError, SourceLine
 from irlens.ir.storage import ROLES, Role
-from irlens.reported import Reported
+from irlens.reported import Reported, Tabular
 
 By = Literal["role", "scope", "line"]
 
@@ -25,7 +25,7 @@ class Group(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class Memory(Reported):
+class Memory(Reported, Tabular):
     """`allocated_bytes` is all that XLA sets aside, which gaps between buffers make more than the peak."""
 
     basis: Literal["xla", "estimate"]

@@ -1,0 +1,187 @@
+"""Opens a dump, chooses a graph from it, and asks the questions that concern all its modules."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from irlens.analysis.devices.option import parse_device
+from irlens.api.graph import Cost, Graph
+from irlens.dump import Catalog, Program, Unreadable, list_source
+from irlens.dump.profiles import Profiles
+from irlens.ir import IrlensError
+from irlens.reported import Reported
+from irlens.subject import Choice, Subjects, defaults
+from irlens.subject.choosing import executed_stage
+from irlens.subject.functions import Function, Functions
+from irlens.subject.profiled import no_profile
+
+if TYPE_CHECKING:
+    from irlens.doctor import Diagnosis
+    from irlens.query.answer import Answer
+    from irlens.subject.changes import Changes
+    from irlens.subject.overlay import Overlay
+
+
+def load(path: object, *, profile: str | os.PathLike[str] | None = None, batch: int | None = None) -> Dump:
+    """Open a dump directory, an archive, a file, or `-` for standard input. Raises `IrlensError` for bad input.
+
+    `path` may also be IR as a string, JAX's `Lowered` or `Compiled`, or a TensorFlow concrete function or `GraphDef`.
+    `batch` is the first dimension of the inputs that leave it unknown.
+    """
+    if batch is not None and not (isinstance(batch, int) and 0 < batch < 2**63):
+        raise IrlensError(f"the batch size must be a whole number of at least 1, not {batch!r}")
+    catalog = list_source(path)
+    if profile is not None:
+        catalog.use_profiles(Profiles.at(Path(profile)))
+    dump = Dump(catalog)
+    dump._subjects.batch = batch
+    return dump
+
+
+class Dump(Reported):
+    """The modules found at a path. None is parsed until a graph of it is asked for."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._subjects = Subjects()
+        self._subjects.programs = catalog.programs
+        self._functions = Functions(catalog, self._subjects)
+
+    @property
+    def functions(self) -> list[Function]:
+        """The main one, then the most expensive first. Each has `name`, `module`, `modules`, `runs` and `seconds`."""
+        return self._functions.listed if self.modules else []
+
+    @property
+    def modules(self) -> list[Program]:
+        """Each has a `name` and `stages`; each stage has a `name` and a `file`."""
+        return self._catalog.programs
+
+    @property
+    def unreadable(self) -> list[Unreadable]:
+        """Each has a `file` and an `error`."""
+        return self._catalog.unreadable
+
+    def module(self, name: str) -> Program:
+        """A module by its name, its function's name, or an unambiguous part of either."""
+        return self._functions.named(name)[0]
+
+    def keep_only(self, graphs: Collection[Graph]) -> None:
+        """Free the results of all other graphs. They are worked out again if they are asked for."""
+        kept = {graph._subject.choice._replace(computation=None) for graph in graphs}
+        kept |= {graph._subject.choice for graph in graphs}
+        for choice in set(self._subjects) - kept:
+            self._subjects.pop(choice, None)
+
+    def graph(
+        self,
+        module: str | None = None,
+        stage: str | None = None,
+        computation: str | None = None,
+        *,
+        inline: bool = True,
+        device: str | None = None,
+    ) -> Graph:
+        """Each choice is a name or an unambiguous part of one. The default is the entry of the main module."""
+
+        def graph_of(program: Program) -> Graph:
+            return Graph(self, self._subjects[Choice(program, program.stage(stage), computation, inline, device)])
+
+        functions = self._functions
+        if module is not None:
+            program = defaults.first_with_stage(functions.named(module), stage)
+            graph = graph_of(program)
+            graph._why = "" if program.name == module else defaults.why_of_function(functions, program)
+            graph.notes += defaults.unused_trace_notes(functions, program)
+            return graph
+        # A SavedModel as it is written has all its signatures in it, and so has its library of functions.
+        as_written = not inline or computation is not None
+        if as_written and len(self.modules) == 1:
+            return graph_of(self.modules[0])
+        failures: dict[Program, IrlensError] = {}
+        for program in functions.main.programs:
+            try:
+                graph = graph_of(defaults.whole_saved_model(self._catalog, program) if as_written else program)
+                if len(self.modules) > 1 and computation is None and (entry := graph._subject.module.entry):
+                    graph._subject.module[entry]
+            except IrlensError as error:
+                failures[program] = error
+                continue
+            graph._why, graph._is_default = defaults.why_main(functions, program), True
+            graph.notes += defaults.passed_over_notes(program, {**functions.main.failures, **failures})
+            return graph
+        raise next(iter(failures.values()))
+
+    def doctor(
+        self, module: str | None = None, stage: str | None = None, *, cost: Cost = "auto", device: str | None = None
+    ) -> Diagnosis:
+        """What to change, over all modules or in one. A flaw that several modules have is the main module's."""
+        from irlens.doctor import diagnose
+
+        functions = self._functions
+        wanted = (
+            functions.main.programs if module is None else [defaults.first_with_stage(functions.named(module), stage)]
+        )
+        programs = defaults.examined(functions, wanted)
+        if module is None:
+            programs = [each for each in programs if each.xla_messages or not functions.is_helper(each)] or programs
+        staged = [program for program in programs if program.has_stage(stage)]
+        subjects = [
+            self._subjects[Choice(program, program.stage(stage), device=device)] for program in staged or programs
+        ]
+        if cost == "measured" or self._catalog.profiles.chosen:
+            measured = [subject for subject in subjects if subject.ties]
+            if not measured:
+                raise no_profile(subjects[0].program, subjects[0].stage)
+            subjects = measured
+        if device:
+            parse_device(device)
+        return diagnose(self._catalog, subjects, cost)
+
+    def diff(self, other: Dump, stage: str | None = None) -> Changes:
+        """From this dump to the other, over all their functions."""
+        from irlens.subject.changes import of_dumps, sides_of
+
+        return of_dumps(*(sides_of(dump._functions, dump._subjects, stage) for dump in (self, other)))
+
+    def timeline(
+        self, module: str | None = None, stage: str | None = None, *, run: int | None = None, whole: bool = False
+    ) -> Overlay:
+        """What really ran: by default, the median steady run of the main module."""
+        from irlens.subject.overlay import overlay
+
+        if not self.modules and not module and not stage:
+            return overlay(self._catalog, self._subjects, run=run, whole=whole)
+        program = defaults.first_with_stage(
+            self._functions.named(module) if module else self._functions.main.programs, stage
+        )
+        subject = self._subjects[Choice(program, program.stage(stage) if stage else executed_stage(program))]
+        chosen = subject if module or stage else None
+        return overlay(self._catalog, self._subjects, chosen, main=subject, run=run, whole=whole)
+
+    def query(
+        self,
+        sql: str | None = None,
+        module: str | None = None,
+        stage: str | None = None,
+        *,
+        cost: Cost = "auto",
+        device: str | None = None,
+    ) -> Answer:
+        """Run one SQL `SELECT` over all modules or one. Without `sql`, the answer lists the tables and their columns."""
+        from irlens.query.answer import answer, schema
+        from irlens.query.rows import chosen_modules
+
+        if sql is None:
+            return schema()
+        if device:
+            parse_device(device)
+        return answer(
+            sql,
+            lambda: chosen_modules(self._functions, self._subjects, module, stage, cost, device),
+            lambda: self.doctor(module, stage, cost=cost, device=device),
+            self.unreadable,
+        )

@@ -1,0 +1,1 @@
+"""SQL over a dump: its tables, and a database that can only be read."""

@@ -1,0 +1,170 @@
+"""What one module adds to each table. A property is worked out only if a query reads its column."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from irlens.analysis.attribution.groups import Group, grouped_by
+from irlens.analysis.attribution.labels import Label
+from irlens.analysis.attribution.shares import Share
+from irlens.analysis.execution.table import Row, Table
+from irlens.ir import IrlensError, Shape
+from irlens.lazy import cached_property
+from irlens.query.edges import edges
+from irlens.subject import Choice, Subject, Subjects, defaults
+from irlens.subject.functions import Functions
+
+if TYPE_CHECKING:
+    from irlens.analysis.collectives.report import Collective
+    from irlens.analysis.memory.owners import LiveBuffer
+
+
+class OpRow:
+    def __init__(self, number: int, parent: int | None, row: Row, module: ModuleRows) -> None:
+        self.id, self.parent, self.row = number, parent, row
+        self._module, self._whole = module, module.table
+
+    @cached_property
+    def label(self) -> Label:
+        """A fused kernel has that of its most expensive part, as in `top --by op`."""
+        parts = self._module.parts.get(str(self.id))
+        if parts is None:
+            return self._whole.labels.of_row(self.row)
+        if len(parts.own) == 1:
+            return parts.own[0].label
+        return next(iter(parts.split(lambda share: share.label)))._replace(source=parts.source)
+
+    @property
+    def shape(self) -> Shape | None:
+        flow = self.row.table.flow
+        return flow.of(self.row.op).shape if flow else self.row.op.shape
+
+    @property
+    def seconds(self) -> float | None:
+        return _seconds(self.row.cost, self._whole)
+
+    @property
+    def measured(self) -> bool:
+        row = self.row
+        return self._whole.name == "measured" and not row.is_estimated and not row.table.inner(row.op.position)
+
+    @property
+    def bound(self) -> str | None:
+        return self.row.bound if self._whole.unit == "seconds" else None
+
+
+class ShareRow(NamedTuple):
+    op_id: int
+    share: Share
+    seconds: float | None
+
+
+class EdgeRow(NamedTuple):
+    from_id: int
+    to_id: int
+    kind: str
+
+
+class CollectiveRow(NamedTuple):
+    op_id: int
+    collective: Collective
+    axes: Sequence[str]
+
+
+class ModuleRows:
+    """`numbers` gives the ids of ops, which are unique among all the modules of a query."""
+
+    def __init__(self, subject: Subject, function: str, cost: str, numbers: Iterator[int], *, main: bool) -> None:
+        self.subject, self.function, self.main = subject, function, main
+        self.name = subject.program.name
+        self._cost, self._numbers = cost, numbers
+
+    @cached_property
+    def _priced(self) -> Table | IrlensError:
+        try:
+            return self.subject.table(self._cost)
+        except IrlensError as error:
+            return error
+
+    @property
+    def table(self) -> Table:
+        if isinstance(self._priced, IrlensError):
+            raise self._priced
+        return self._priced
+
+    @property
+    def error(self) -> IrlensError | None:
+        return self._priced if isinstance(self._priced, IrlensError) else None
+
+    @property
+    def basis(self) -> str | None:
+        return None if self.error else self.table.name
+
+    @property
+    def device(self) -> str | None:
+        return self.subject.device.name if self.basis in ("time", "measured") else None
+
+    @property
+    def cost(self) -> float | None:
+        return None if self.error else self.table.total
+
+    @property
+    def seconds(self) -> float | None:
+        return None if self.error else _seconds(self.table.total, self.table)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return () if self.error else (*self.subject.module.notes, *self.table.dag.notes, *self.table.notes)
+
+    @cached_property
+    def _ids(self) -> dict[tuple[Table, int], int]:
+        return {(row.table, row.op.position): next(self._numbers) for row in self.table.rows}
+
+    def _id(self, row: Row) -> int:
+        return self._ids[row.table, row.op.position]
+
+    @cached_property
+    def parts(self) -> dict[str, Group]:
+        """The shares of each op, by its id."""
+        return {group.name: group for group in grouped_by(self.table.shares, lambda share: (str(self._id(share.row)),))}
+
+    def ops(self) -> Iterator[OpRow]:
+        for row in self.table.rows:
+            yield OpRow(self._id(row), self._id(row.parent) if row.parent else None, row, self)
+
+    def shares(self) -> Iterator[ShareRow]:
+        table = self.table
+        return (ShareRow(self._id(share.row), share, _seconds(share.cost, table)) for share in table.shares)
+
+    def edges(self) -> Iterator[EdgeRow]:
+        for graph in self.table.graphs():
+            for source, user, kind in edges(graph):
+                yield EdgeRow(self._ids[graph, source], self._ids[graph, user], kind)
+
+    def buffers(self) -> Sequence[LiveBuffer]:
+        return self.subject.memory.buffers
+
+    def collectives(self) -> Iterator[CollectiveRow]:
+        listed = self.subject.collectives(self._cost).collectives
+        return (CollectiveRow(self._id(each.rows[0]), each, each.axes) for each in listed)
+
+
+def chosen_modules(
+    functions: Functions, subjects: Subjects, module: str | None, stage: str | None, cost: str, device: str | None
+) -> tuple[list[ModuleRows], list[str]]:
+    """The main one first; and the names of those that lack the stage."""
+    wanted = functions.main.programs if module is None else [defaults.first_with_stage(functions.named(module), stage)]
+    staged = [program for program in wanted if program.has_stage(stage)] or wanted
+    numbers = itertools.count(1)
+    modules: list[ModuleRows] = []
+    for program in staged:
+        group = functions.group_of(program)
+        subject = subjects[Choice(program, program.stage(stage), device=device)]
+        modules.append(ModuleRows(subject, group.name if group else program.name, cost, numbers, main=not modules))
+    return modules, [program.name for program in wanted if not program.has_stage(stage) and staged is not wanted]
+
+
+def _seconds(cost: float, table: Table) -> float | None:
+    return cost if table.unit == "seconds" else None
