@@ -106,12 +106,7 @@ class Case:
     @cached_property
     def step(self) -> Step | None:
         """As measured."""
-        ties = self.subject.ties if self.has(Need.PROFILE) else None
-        if ties is None:
-            return None
-        from irlens.analysis.measured.step import measured_step
-
-        return measured_step(ties, self.table)
+        return self.subject.measured_step if self.has(Need.PROFILE) else None
 
     def share(self, cost: float) -> float:
         """Of the step's time. Ops that ran side by side shrink to the time that they took together."""

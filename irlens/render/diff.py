@@ -13,16 +13,20 @@ from irlens.render.document import Document
 from irlens.render.spans import NAME, QUIET, SOURCE, WARNING, Cell, Span
 from irlens.subject.changes import Changes
 from irlens.subject.function_change import FunctionChange, Pair
-from irlens.subject.gate import Verdict
+from irlens.subject.gate import Verdict, material
 
 _FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
+    "step": ("step", units.seconds),
+    "input_wait": ("input wait", units.seconds),
     "time": ("time", units.seconds),
     "flops": ("FLOPs", units.flops),
     "memory": ("memory", units.size),
     "collective_bytes": ("collectives", units.size),
     "compilations": ("compilations", lambda count: f"{count:,.0f}"),
 }
+_ONLY_IF_ANY = ("step", "input_wait", "collective_bytes")
 _FUNCTIONS_SHOWN, _MOVES_SHOWN = 5, 5
+_REMARKS = {"step": "measured, from one call to the next"}
 _ONLY_IN = {"before": "only in A", "after": "only in B"}
 
 
@@ -53,7 +57,10 @@ def as_json(result: Changes, verdict: Verdict | None) -> dict[str, Any]:
 
 def as_text(out: Document, result: Changes, verdict: Verdict | None, *, limit: int | None) -> None:
     failed = {failure.function for failure in verdict.failures} if verdict else set()
-    listed = [each for each in result.modules if each.differs or each.name in failed or _is_remeasured(each)]
+    weighty = zip(result.modules, material(result.modules, "time"))
+    listed = [
+        each for each, counts in weighty if each.differs or each.name in failed or (counts and _is_remeasured(each))
+    ]
     total = units.count(len(result.modules), "function")
     if not result:
         out.heading("No differences" if len(result.modules) == 1 else f"No differences in the ops of {total}")
@@ -86,13 +93,13 @@ def _functions(out: Document, listed: Sequence[FunctionChange], limit: int | Non
         name = function.name + (f" ({_ONLY_IN[function.only_in]})" if function.only_in else "")
         for figure, (title, word) in _FIGURES.items():
             pair: Pair = getattr(function, figure)
-            if (figure == "collective_bytes" and not any(pair)) or (figure == "compilations" and pair == (1, 1)):
+            if (figure in _ONLY_IF_ANY and not any(pair)) or (figure == "compilations" and pair == (1, 1)):
                 continue
             cells = [
                 "" if side is None else "unknown" if value is None else word(value)
                 for value, side in zip(pair, function.sides)
             ]
-            remark = _basis(function) if figure == "time" and any(pair) else ""
+            remark = _basis(function) if figure == "time" and any(pair) else _REMARKS.get(figure, "")
             rows.append((Span(name, NAME), title, *cells, _growth(*pair), Span(remark, QUIET)))
             name = ""
     out.gap()
@@ -105,8 +112,8 @@ def _basis(function: FunctionChange) -> str:
         return "estimated"
     spreads = [units.seconds(each) for each in function.spread if each is not None]
     if not spreads:
-        return "measured"
-    return f"measured; spread {' and '.join(spreads)}" + (", more than the change" if _is_noise(function) else "")
+        return "one call, measured"
+    return f"one call; spread {' and '.join(spreads)}" + (", more than the change" if _is_noise(function) else "")
 
 
 def _is_noise(function: FunctionChange) -> bool:

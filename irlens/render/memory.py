@@ -100,6 +100,8 @@ def _verdict(result: Memory) -> str:
         return f"It does not fit: that is {units.size(needed - capacity)} more than {room}. {cure}"
     if result.ran_out:
         return f"It ran out of memory, although it needs only {needed / capacity:.0%} of {room}. {cure}"
+    if result.is_partial:
+        return f"Whether it fits is unknown: what has a known size takes {needed / capacity:.0%} of {room}."
     return f"It {'fits' if result.basis == 'xla' else 'should fit'}: that is {needed / capacity:.0%} of {room}."
 
 

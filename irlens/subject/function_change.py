@@ -10,6 +10,7 @@ from irlens.analysis.collectives.entries import collective_bytes
 from irlens.analysis.compare.movement import Movement, movement
 from irlens.analysis.execution.pricing import by_time, price
 from irlens.analysis.execution.schedule import schedule
+from irlens.analysis.execution.step import Step
 from irlens.analysis.execution.table import Table
 from irlens.ir import IrlensError
 from irlens.lazy import cached_property
@@ -147,6 +148,19 @@ class FunctionChange:
         """The range of the middle half of the measured runs."""
         quartiles = (quantiles(runs, method="inclusive") if len(runs) > 1 else None for runs in self._runs or ())
         return Pair(*(each[2] - each[0] if each else None for each in quartiles))
+
+    @cached_property
+    def step(self) -> Pair:
+        """From the start of one call to the start of the next, as in `top`. Only a profile shows it."""
+        return self._each(lambda side: step.total if (step := self._step_of(side)) else None)
+
+    @cached_property
+    def input_wait(self) -> Pair:
+        """The part of the step that waits for the next batch."""
+        return self._each(lambda side: step.input if (step := self._step_of(side)) else None)
+
+    def _step_of(self, side: Side) -> Step | None:
+        return side.main.measured_step if self._runs and not side.is_helper else None
 
     @property
     def total_time(self) -> Pair:

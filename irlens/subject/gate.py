@@ -70,7 +70,7 @@ def _limit(text: str) -> Limit:
 def check(functions: Sequence[FunctionChange], limits: Sequence[Limit]) -> Verdict:
     failures, unchecked = [], []
     for limit in limits:
-        for function, is_material in zip(functions, _material(functions, limit.figure)):
+        for function, is_material in zip(functions, material(functions, limit.figure)):
             pair: Pair = getattr(function, limit.figure)
             before, after = (figure if side else 0 for figure, side in zip(pair, function.sides))
             if before is None or after is None:
@@ -80,7 +80,7 @@ def check(functions: Sequence[FunctionChange], limits: Sequence[Limit]) -> Verdi
     return Verdict(failures, unchecked)
 
 
-def _material(functions: Sequence[FunctionChange], figure: str) -> Iterator[bool]:
+def material(functions: Sequence[FunctionChange], figure: str) -> Iterator[bool]:
     """Whether each has enough of the figure, on either side, to count."""
     pairs: list[Pair] = [getattr(each, "total_time" if figure == "time" else figure) for each in functions]
     totals = [sum(part or 0 for part in column) for column in zip(*pairs)]

@@ -71,4 +71,5 @@ def memory_of(subject: Subject) -> Memory:
         capacity,
         subject.device.name if capacity and capacity == subject.device.capacity else None,
         ran_out(subject),
+        occupancy.is_partial or bool(subject.module.fragment_notes),
     )

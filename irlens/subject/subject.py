@@ -27,6 +27,7 @@ from irlens.subject.profiled import best_ties, cut_notes, no_profile
 
 if TYPE_CHECKING:
     from irlens.analysis.collectives.report import Collectives
+    from irlens.analysis.execution.step import Step
     from irlens.analysis.fusion.report import Fusions
     from irlens.analysis.fusion.structure import FusionStructure
     from irlens.analysis.measured.pricing import Measurements
@@ -125,6 +126,12 @@ class Subject:
     @cached_property
     def ties(self) -> Ties | None:
         return best_ties(self.program, self.stage, self.program.profiles.timed)
+
+    @cached_property
+    def measured_step(self) -> Step | None:
+        from irlens.analysis.measured.step import measured_step
+
+        return measured_step(self.ties, self.table("measured")) if self.ties else None
 
     @cached_property
     def logged_ties(self) -> Ties | None:

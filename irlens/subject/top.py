@@ -97,10 +97,8 @@ class Top(Reported, Tabular):
     @cached_property
     def step(self) -> Step:
         """Of the whole step, whatever part of it the rows are for."""
-        if self.cost == "measured" and self.subject.ties:
-            from irlens.analysis.measured.step import measured_step
-
-            return measured_step(self.subject.ties, self.table)
+        if self.cost == "measured" and (measured := self.subject.measured_step):
+            return measured
         if self.cost == "time" or self.subject.coverage.enough:
             return estimated_step(self.subject.table("time"))
         return Step(None, None, None, None, None)

@@ -117,6 +117,8 @@ def test_time_is_measured_where_both_sides_have_a_profile(ask):
     (found,) = (function for function in report["modules"] if function["name"] == "attention")
     assert found["basis"] == "measured" and min(steady) <= found["time"]["before"] <= max(steady)
     assert 0 < found["spread"]["before"] <= max(steady) - min(steady)
+    parts = ask("top", FIXTURES / "format-1", "-m", "attention")["step"]
+    assert found["step"]["after"] == pytest.approx(sum(part or 0 for part in parts.values()))
     one_sided = ask("diff", FIXTURES / "format-1", FIXTURES.parent / "irlens" / "demo")["modules"]
     assert {function["basis"] for function in one_sided} == {"estimate"}
 

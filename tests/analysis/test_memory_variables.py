@@ -59,3 +59,9 @@ def test_a_table_whose_size_no_op_shows_is_said_to_be_left_out():
     size, notes = arguments(tf.function(lambda: tf.gather(table, [1, 2])))
     assert size < WEIGHTS
     assert "variables of unknown size are left out: 1" in notes
+
+
+def test_an_open_batch_size_leaves_open_whether_it_fits():
+    function = tf.function(lambda x: x * x).get_concrete_function(tf.TensorSpec((None, 1000)))
+    verdicts = [irlens.load(function, batch=batch).graph(device="h100").memory().fits for batch in (None, 8, 10**8)]
+    assert verdicts == [None, True, False]

@@ -182,6 +182,7 @@ def test_the_slow_stage_among_three_maps(tmp_path):
     assert "Map of _read_slowly" in finding.evidence[1] and "num_parallel_calls" in finding.advice
     step = dump.graph().top().step
     assert finding.gain.time == pytest.approx(step.input / step.total)
+    assert dump.diff(dump).modules[0].input_wait == (step.input, step.input)
 
 
 def test_filling_a_cache_is_no_flaw(tmp_path):

@@ -46,6 +46,8 @@ class Occupancy:
     lifetimes: Callable[[], Lifetimes] = field(repr=False)
     allocated_bytes: int | None = None
     notes: tuple[str, ...] = ()
+    is_partial: bool = False
+    """Some sizes are unknown, so the peak is only the least possible."""
 
     @cached_property
     def live(self) -> list[int]:
@@ -106,6 +108,7 @@ def estimate(lifetimes: Lifetimes) -> Occupancy:
     if module.dialect.runtime == "xla" and not module.dialect.is_scheduled(module):
         notes.append("XLA has yet to fuse and order these ops, so the real peak may be far lower")
     if lifetimes.unknown:
+        found.is_partial = True
         notes.append(f"results and variables of unknown size are left out: {len(lifetimes.unknown):,}")
     found.notes = (*notes, *_elsewhere({space: max(found.live_of(own)) for space, own in stays.items() if own}))
     return found

@@ -40,6 +40,8 @@ class Memory(Reported, Tabular):
     """The name of the device with that capacity."""
     ran_out: bool = False
     """XLA said that the memory was not enough."""
+    is_partial: bool = False
+    """Some sizes are unknown, so the peak is only the least possible."""
     by: By | None = None
 
     @property
@@ -48,10 +50,12 @@ class Memory(Reported, Tabular):
 
     @property
     def fits(self) -> bool | None:
-        """None if the device is not known."""
+        """None if the device is not known, or if what is of unknown size could decide it."""
         if self.ran_out:
             return False
-        return self.needed_bytes <= self.capacity if self.capacity else None
+        if self.capacity and self.needed_bytes > self.capacity:
+            return False
+        return True if self.capacity and not self.is_partial else None
 
     @property
     def roles(self) -> dict[Role, int]:
