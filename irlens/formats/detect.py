@@ -47,6 +47,7 @@ _DIALECTS = [
     (re.compile(r'[ "]mhlo\.\w+["( ][^=]'), Format.MHLO),
     (re.compile(r'"tf\.[A-Z]|\btf_executor\.|\btf\.versions\b'), Format.TF_DIALECT),
     (re.compile(r"\btfg\.\w"), Format.TFG),
+    (re.compile(r"\bmhlo\.num_partitions\b"), Format.STABLEHLO),  # a function of JAX's that has no op
 ]
 _TEXT_PROTOS = [
     (r"saved_model_schema_version\s*:|meta_graphs\s*:?\s*[{<]", Format.SAVED_MODEL),

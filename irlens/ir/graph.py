@@ -124,6 +124,28 @@ class Op:
         return next((callee.name for callee in self.callees if callee.role in roles), None)
 
 
+class MarkedOp(Op):
+    """An op whose reader gives its `mark`, from which its origin and its source follow."""
+
+    __slots__ = ()
+
+    @property
+    def mark(self) -> Mark:
+        raise NotImplementedError
+
+    @property
+    def origin(self) -> str:
+        return self.mark.origin
+
+    @property
+    def stack(self) -> Stack:
+        return self.mark.stack
+
+    @property
+    def source(self) -> SourceLine | None:
+        return self.mark.source
+
+
 class Computation:
     """A graph of ops. A function has `parameters` and a `root`, the op that gives its result."""
 

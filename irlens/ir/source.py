@@ -49,6 +49,9 @@ def _distance(file: str) -> int:
 
 def user_line(stack: Stack) -> SourceLine | None:
     """The innermost frame among those closest to the user."""
+    for frame in stack:
+        if not _distance(frame.file):
+            return frame
     return min(stack, key=lambda frame: _distance(frame.file), default=None)
 
 

@@ -139,6 +139,10 @@ def test_an_unknown_custom_form_keeps_its_operands_results_and_types():
     assert [(edge.source.name, edge.element) for edge in ops["c"].inputs] == [("a", (1,)), ("a", (0,))]
 
 
+def test_a_function_with_no_op(ask, write):
+    assert ask("stats", write(jax.jit(lambda x: x).lower(spec(4)).as_text()))["flops"] == 0
+
+
 def test_mhlo_on_one_line(ask, write):
     body = "%0 = mhlo.add %x, %x : tensor<4xf32> %1 = mhlo.multiply %0, %x : tensor<4xf32> return %1 : tensor<4xf32>"
     for text in (body, body.replace(" return", "\nreturn")):
@@ -189,9 +193,12 @@ def test_exported_bytecode(ask, write, refused):
         ("%0 = stablehlo.add %x, %y : tensor<4xf32>", "3:1: undefined value '%y'"),
         ("%x = stablehlo.add %x, %x : tensor<4xf32>", "duplicate name"),
         ("%0 = call @lost(%x) : (tensor<4xf32>) -> tensor<4xf32>", "undefined function '@lost'"),
+        ("%0 = stablehlo.abs %x : tensor<4xf32>\n...", "4:1: this is not valid StableHLO: did not expect '...'"),
+        ("%0 = stablehlo.abs %x : tensor<4xf32>\nnote: slow", "did not expect 'note: slow'"),
         ("%0 = stablehlo.add %x, %x", "has no type"),
-        ("%0 = stablehlo.add %x, %x : tensor<4xf32", "not a type"),
-        ('"a.b"() ({\n' * 500, "irlens's limit"),
+        ("%0 = stablehlo.add %x, %x : tensor<4xf32", "3:29: the bracket in 'tensor<' is not closed"),
+        ("%0 = stablehlo.add %x, %x : tensor<4x>", "not a type"),
+        ('"a.b"() ({\n' * 500 + "}) : () -> ()\n" * 500, "irlens's limit"),
         ("%0 = a.b : " + "tuple<" * 500 + ">" * 500, "irlens's limit"),
     ],
     ids=lambda value: value[:20],

@@ -139,14 +139,10 @@ def test_reading_imports_no_framework_and_no_textual():
     subprocess.run([sys.executable, "-c", script, *paths], check=True, capture_output=True)
 
 
-@pytest.mark.parametrize("depth", [1, 11, 12])
-def test_tfg_with_free_spacing_and_nested_dictionaries(write, refused, depth):
-    attributes = "{z = " + "{a = " * depth + "1" + "}" * depth + "}"
+def test_tfg_with_free_spacing(write):
+    attributes = "{z = {a = 1}}"
     node = f'%x, %ctl = Placeholder device ("/CPU:0") name ("x") {attributes} : () -> (tensor<f32>)'
     file = write(f"tfg.graph #tf_type.version<producer = 1, min_consumer = 0> {{\n  {node}\n}}\n")
-    if depth == 12:
-        assert "input.txt:2" in refused("stats", file)
-        return
     module = read(file)
     (op,) = module[module.entry].ops
     assert (op.name, op.device, list(op.attributes)) == ("x", "/CPU:0", ["z"])

@@ -7,7 +7,8 @@ from typing import Protocol
 
 from irlens.dialects.hlo import syntax
 from irlens.dialects.hlo.traits import traits_of
-from irlens.ir import Callee, Location, Mark, Op, Shape, SourceLine, Stack, Text, Verbatim
+from irlens.ir import Callee, Location, Mark, Op, Shape, Text, Verbatim
+from irlens.ir.graph import MarkedOp
 from irlens.lazy import cached_property
 
 # XLA's CPU backend compiles a cheap loop into one kernel, and leaves it in the module as a call with this mark.
@@ -54,7 +55,7 @@ def _attributes(kind: str, spelling: syntax.Spelling) -> Mapping[str, str]:
     return attributes
 
 
-class HloOp(Op):
+class HloOp(MarkedOp):
     """`start` and `end` are its place in the file."""
 
     __slots__ = ("_form", "_mark", "end", "home", "start")
@@ -96,18 +97,6 @@ class HloOp(Op):
                 mark = Mark(mark.origin, next(stacks, ()))
             self._mark = mark
         return self._mark
-
-    @property
-    def origin(self) -> str:
-        return self.mark.origin
-
-    @property
-    def stack(self) -> Stack:
-        return self.mark.stack
-
-    @property
-    def source(self) -> SourceLine | None:
-        return self.mark.source
 
     @property
     def text(self) -> str:

@@ -1,4 +1,4 @@
-"""The attributes in an op's spelling, in its custom form or its generic one."""
+"""The values of an op's attributes."""
 
 from __future__ import annotations
 
@@ -6,63 +6,25 @@ import math
 import re
 import struct
 
-from irlens.dialects.stablehlo.brackets import STRING, find, inside, split, unquote
+from irlens.dialects.mlir import STRING, unquote
+from irlens.dialects.stablehlo.syntax import grammar
 
 SYMBOL = re.compile(rf"@([\w.$\-]++|{STRING})")
-_KEY = re.compile(r"([A-Za-z_][\w.$]*+)\s*+$")
-_KEY_LENGTH = 200
 _DENSE = re.compile(r"dense<([^<>]*+)>\s*+:\s*+tensor<((?:\d{1,9}x)*+)")
 _NUMBER = re.compile(r"(?<![\w.])-?\d{1,18}")
 _MOST_NUMBERS = 1 << 20
 
 
-def entries(dictionary: str) -> dict[str, str]:
-    """`a = 1, b` as a mapping. A key that stands alone is true."""
-    pairs = (entry.partition("=") for entry in split(dictionary))
-    return {unquote(key.strip()): value.strip() or "true" for key, _, value in pairs if key}
-
-
-def attributes_in(spelling: str) -> dict[str, str]:
-    """Those in dictionaries, and those that a custom form writes as `key = value`."""
-    found: dict[str, str] = {}
-    at = 0
-    while (start := find(spelling, ("=", "{", "<", ":"), at)) < len(spelling):
-        token = spelling[start]
-        if token == "=":
-            key = _KEY.search(spelling[max(at, start - _KEY_LENGTH) : start])
-            at = _value_end(spelling, start + 1)
-            if key:
-                found[key[1]] = spelling[start + 1 : at].strip()
-        elif token in "{<":
-            held = inside(spelling, start)
-            at = start + len(held) + 2
-            if token == "{" or held.startswith("{"):
-                found |= entries(held if token == "{" else inside(held, 0))
-        else:
-            at = start + 1
-    return found
-
-
-_CONTINUES = re.compile(r"\s*+(?:x|->)\s*+(?=\[)")
-_VALUE_START = re.compile(rf"\s*+(?:{STRING}|[#@\w.\-]*+)")
-
-
-def _value_end(spelling: str, at: int) -> int:
-    """A custom form's value is a word, a bracket, or brackets joined as in `[b, f]x[i, o]->[b, f]`."""
-    step = _VALUE_START.match(spelling, at)
-    while step:
-        at = step.end()
-        if not spelling.startswith(("[", "{", "<"), at):
-            break
-        at = find(spelling, (), at + 1) + 1
-        step = _CONTINUES.match(spelling, at)
-    return at
+def items(value: str) -> list[str]:
+    """Of `[a, b]` or `tuple<a, b>`."""
+    opening = re.search(r"[\[<]", value)
+    return grammar().items(value[opening.start() :]) if opening else []
 
 
 def fields(value: str) -> dict[str, str]:
     """Of `#stablehlo.dot<a = [1], b = [0]>`, or of a dictionary."""
     opening = re.search("[<{]", value)
-    return entries(inside(value, opening.start())) if opening else {}
+    return grammar().entries(value[opening.start() :]) if opening else {}
 
 
 def numbers(value: str) -> list[int]:

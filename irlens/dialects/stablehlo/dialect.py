@@ -8,8 +8,7 @@ from collections.abc import Mapping, Sequence
 from irlens.dialects.hlo.dialect import Hlo
 from irlens.dialects.hlo.traits import traits_of
 from irlens.dialects.hlo.usage import HloMeter, Shapes
-from irlens.dialects.stablehlo.attributes import fields, numbers
-from irlens.dialects.stablehlo.brackets import inside, split
+from irlens.dialects.stablehlo.attributes import fields, items, numbers
 from irlens.dialects.stablehlo.lowering import ELIDED, hlo_kind
 from irlens.dialects.stablehlo.op import Form, as_hlo
 from irlens.ir import Callee, Module, Op, Shape, Traits, Usage
@@ -67,7 +66,7 @@ class StableHlo(Hlo):
         if not op.traits.library:
             return {}
         found = {}
-        for alias in map(fields, split(inside(str(op.form.attributes.get("output_operand_aliases", "[]")), 0))):
+        for alias in map(fields, items(str(op.form.attributes.get("output_operand_aliases", "")))):
             result, operand, part = (
                 tuple(numbers(alias.get(key, "")))
                 for key in ("output_tuple_indices", "operand_index", "operand_tuple_indices")

@@ -14,7 +14,7 @@ from irlens.dialects.stablehlo.attributes import symbol_in
 from irlens.dialects.stablehlo.locations import Locations
 from irlens.dialects.stablehlo.lowering import short_kind
 from irlens.dialects.stablehlo.op import Form, StableOp
-from irlens.dialects.stablehlo.syntax import Argument, Region, Statement
+from irlens.dialects.stablehlo.syntax import Argument, Region, Spelling, Statement
 from irlens.dialects.stablehlo.types import BadSpellingError, Types
 from irlens.ir import DATA, Callee, Computation, Edge, IrlensError, Op, Shape
 
@@ -81,7 +81,8 @@ class FunctionReader:
     def _take(self, scope: _Scope, arguments: Sequence[Argument]) -> None:
         for argument in arguments:
             try:
-                form = Form("argument", self._types.shape(argument.type), argument.dictionary)
+                spelling = Spelling(argument.dictionary, (argument.dictionary,))
+                form = Form("argument", self._types.shape(argument.type), spelling)
             except BadSpellingError as error:
                 raise self._error(argument, f"this is not valid StableHLO: {error}") from None
             scope.parameters.append(self._add(scope, argument.value[1:], form, [], argument))
@@ -118,7 +119,7 @@ class FunctionReader:
                 inputs = list(map(values.__getitem__, operands))
             except KeyError:
                 inputs = [self._value(scope, value, statement) for value in operands]
-            form = None if regions or results in values else forms.get((name, spelling, 1))
+            form = None if regions or results in values else forms.get((name, spelling.text, 1))
             if form and results and ":" not in results and "," not in results:
                 op = StableOp(results[1:], form, inputs, locations, location, start, end)
                 op.callees = form.callees
@@ -147,22 +148,21 @@ class FunctionReader:
         values: list[str] = []
         for group in statement.results.split(",") if statement.results else ():
             value, _, count = group.strip().partition(":")
-            if len(values) + int(count or 1) > min(_MOST_RESULTS, len(statement.spelling) + 1):
+            if len(values) + int(count or 1) > min(_MOST_RESULTS, len(statement.spelling.text) + 1):
                 raise self._error(statement, "this is not valid StableHLO: it names more results than it has types")
             values += [f"{value}#{index}" for index in range(int(count))] if count and count != "1" else [value]
         return values
 
     def _form(self, statement: Statement, count: int) -> Form:
-        key = (statement.name, statement.spelling, count)
+        key = (statement.name, statement.spelling.text, count)
         if key in self._forms:
             return self._forms[key]
         kind, spelling = short_kind(statement.name), statement.spelling
+        signature = spelling.signature
         try:
-            if '"' not in spelling and any(
-                spelling.count(left) != spelling.count(right) for left, right in ("()", "[]")
-            ):
-                raise BadSpellingError("a bracket is not closed")
-            shapes = self._types.results(spelling, count) if count or "->" in spelling else []
+            shapes = None if count else list[Shape]()
+            if signature and (count or signature.has_arrow):
+                shapes = self._types.results(signature, count)
             if shapes is None and "." not in kind:
                 raise BadSpellingError(f"this {kind} has no type")
         except BadSpellingError as error:
@@ -170,7 +170,7 @@ class FunctionReader:
         shape = None if shapes is None else shapes[0] if len(shapes) == 1 else Shape.tuple_of(tuple(shapes))
         form = Form(kind, shape, spelling, len(statement.operands))
         if form.traits.call and not statement.regions:
-            named = form.attributes.get("decomposition") or form.attributes.get("callee") or spelling
+            named = form.attributes.get("decomposition") or form.attributes.get("callee") or spelling.text
             callee = symbol_in(named)
             if callee not in self._declared:
                 raise self._error(statement, f"undefined function '@{callee}'")
@@ -178,7 +178,7 @@ class FunctionReader:
                 form.callees = (Callee("to_apply", callee),)
             else:
                 form = Form(kind, shape, spelling, form.arity, "custom-call")
-        elif kind == "reduce" and shape and (applied := _APPLIES.search(spelling)):
+        elif kind == "reduce" and shape and (applied := _APPLIES.search(spelling.text)):
             form.callees = (Callee("to_apply", self._reducer(short_kind(applied[1]), shape.dtype, statement)),)
         if not (form.traits.projection or form.traits.loop or form.traits.branch or kind == "optimization_barrier"):
             self._forms[key] = form
@@ -201,7 +201,7 @@ class FunctionReader:
         elif form.kind == "convolution" and len(inputs) == 2:
             form.kernel = inputs[1].shape
         elif form.traits.projection:
-            index = re.search(r"(?:\[|\bindex\s*+=)\s*+(\d{1,9})", form.spelling)
+            index = re.search(r"(?:\[|\bindex\s*+=)\s*+(\d{1,9})", form.spelling.text)
             if not index or len(inputs) != 1:
                 raise self._error(statement, "this is not valid StableHLO: it needs one tuple and an index")
             inputs = [Edge(inputs[0].source, DATA, (*inputs[0].element, int(index[1])))]

@@ -5,15 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from irlens.activity import interruptible
-from irlens.dialects.stablehlo.brackets import STRING, unquote
+from irlens.dialects.mlir import STRING, Joiner, MlirGrammar, unquote
 from irlens.ir import Mark, SourceLine, Stack, Text
 from irlens.lazy import cached_property
-
-if TYPE_CHECKING:
-    from irlens.formats.grammar import Grammar
 
 _MOST_FRAMES = 200
 _ALIAS = r"#[\w.$\-]++"
@@ -77,12 +74,8 @@ def _named(name: str, inner: Place) -> Place:
 
 
 @cache
-def _grammar() -> Grammar:
-    from lark import Transformer
-
-    from irlens.formats.grammar import Grammar
-
-    return Grammar("mlir", "MLIR", ["location"], Transformer())
+def _grammar() -> MlirGrammar:
+    return MlirGrammar("mlir", "MLIR", ["location"], Joiner())
 
 
 def _parsed(written: str, known: Mapping[str, Place]) -> Place:

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
+from irlens.dialects.mlir import unquote
 from irlens.dialects.stablehlo.attributes import fields, numbers, rows, symbol_in
-from irlens.dialects.stablehlo.brackets import unquote
 from irlens.ir import Shape
 
 _KINDS = {

@@ -5,17 +5,20 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from irlens.dialects.hlo.traits import traits_of
-from irlens.dialects.stablehlo.attributes import attributes_in
 from irlens.dialects.stablehlo.locations import Locations
 from irlens.dialects.stablehlo.lowering import hlo_attributes, hlo_kind
-from irlens.ir import Edge, Location, Mark, Op, Shape, SourceLine, Stack, Verbatim
+from irlens.dialects.stablehlo.syntax import NO_SPELLING, Spelling
+from irlens.ir import Edge, Location, Mark, Op, Shape, Verbatim
+from irlens.ir.graph import MarkedOp
 from irlens.lazy import cached_property
 
 
 class Form(Op):
     """What ops share that differ only in names and locations. `arity` leaves out the values that its regions capture."""
 
-    def __init__(self, kind: str, shape: Shape | None, spelling: str = "", arity: int = 0, lowered: str = "") -> None:
+    def __init__(
+        self, kind: str, shape: Shape | None, spelling: Spelling = NO_SPELLING, arity: int = 0, lowered: str = ""
+    ) -> None:
         self.hlo_kind = lowered or hlo_kind(kind)
         super().__init__("", kind, traits_of(self.hlo_kind))
         self._shape = shape
@@ -30,16 +33,16 @@ class Form(Op):
 
     @cached_property
     def attributes(self) -> Mapping[str, str]:
-        own = attributes_in(self.spelling)
-        lowered = hlo_attributes(self.kind, self.spelling, own)
+        text, own = self.spelling.text, self.spelling.attributes()
+        lowered = hlo_attributes(self.kind, text, own)
         if "direction" in lowered:
             own["comparison_direction"] = lowered["direction"]
         if "custom_call_target" in lowered and not self.kind.startswith("sdy."):
             own["call_target_name"] = lowered["custom_call_target"]
         if "value" in lowered:
-            own.setdefault("value", self.spelling.rpartition(":")[0].strip())
-        if self.kind == "slice" and "[" in self.spelling and "start_indices" not in own:
-            own["slice"] = "[" + self.spelling.partition("[")[2].partition("]")[0] + "]"
+            own.setdefault("value", text.rpartition(":")[0].strip())
+        if self.kind == "slice" and "[" in text and "start_indices" not in own:
+            own["slice"] = "[" + text.partition("[")[2].partition("]")[0] + "]"
         return {key: Verbatim(value) for key, value in own.items()}
 
     @cached_property
@@ -48,7 +51,7 @@ class Form(Op):
 
     @cached_property
     def hlo_attributes(self) -> Mapping[str, str]:
-        return hlo_attributes(self.kind, self.spelling, attributes_in(self.spelling), self.kernel)
+        return hlo_attributes(self.kind, self.spelling.text, self.spelling.attributes(), self.kernel)
 
 
 class AsHlo(Op):
@@ -76,7 +79,7 @@ def as_hlo(op: Op) -> Op:
     return op if isinstance(op, AsHlo) else Op(op.name, hlo_kind(op.kind), op.traits)
 
 
-class StableOp(Op):
+class StableOp(MarkedOp):
     """`start` and `end` are its place in the file."""
 
     __slots__ = ("_form", "_place", "end", "locations", "start")
@@ -114,18 +117,6 @@ class StableOp(Op):
     @property
     def mark(self) -> Mark:
         return self.locations[self._place]
-
-    @property
-    def origin(self) -> str:
-        return self.mark.origin
-
-    @property
-    def stack(self) -> Stack:
-        return self.mark.stack
-
-    @property
-    def source(self) -> SourceLine | None:
-        return self.mark.source
 
     @property
     def text(self) -> str:

@@ -9,12 +9,13 @@ from functools import partial
 from pathlib import PurePath
 from typing import NamedTuple
 
-from irlens.dialects.stablehlo.attributes import attributes_in, numbers, symbol_in
-from irlens.dialects.stablehlo.brackets import inside, split, unquote
+from irlens.dialects.mlir import unquote
+from irlens.dialects.stablehlo.attributes import items, numbers, symbol_in
 from irlens.dialects.stablehlo.dialect import STABLEHLO
 from irlens.dialects.stablehlo.functions import FunctionReader
 from irlens.dialects.stablehlo.locations import Locations
-from irlens.dialects.stablehlo.syntax import FUNCTIONS, Argument, Parser, Statement
+from irlens.dialects.stablehlo.printed import parse_printed
+from irlens.dialects.stablehlo.syntax import FUNCTIONS, Argument, Statement
 from irlens.dialects.stablehlo.types import Types
 from irlens.ir import Module, Text
 
@@ -55,8 +56,7 @@ def spans(text: Text) -> list[Span]:
 
 
 def read_stablehlo(text: Text, span: Span) -> Module:
-    parser = Parser(text, span.start, span.end)
-    statements = parser.file()
+    statements, aliases = parse_printed(text, span.start, span.end)
     functions: dict[str, Statement] = {}
     meshes, top = [], None
     for statement in _members(statements):
@@ -66,7 +66,7 @@ def read_stablehlo(text: Text, span: Span) -> Module:
         elif statement.name in _MODULES:
             top = top or statement
         elif statement.name == "sdy.mesh":
-            if axes := re.search(r"<\[[^\]]*+\]>", statement.spelling):
+            if axes := re.search(r"<\[[^\]]*+\]>", statement.spelling.text):
                 meshes.append(f"{_symbol(statement)} = #sdy.mesh{axes[0]}")
         elif statement.results or statement.operands or "." not in statement.name:
             raise text.error(
@@ -75,10 +75,10 @@ def read_stablehlo(text: Text, span: Span) -> Module:
     defined = {name: function for name, function in functions.items() if function.regions}
     if not defined:
         raise text.error(span.start, "the module has no function with a body")
-    reader = FunctionReader(Locations(text, parser.aliases), Types(parser.aliases), defined, functions)
+    reader = FunctionReader(Locations(text, aliases), Types(aliases), defined, functions)
     for name, function in defined.items():
         reader.read(name, function, _arguments(function))
-    given = attributes_in(top.spelling) if top else {}
+    given = top.spelling.attributes() if top else {}
     attributes = {"frontend_attributes": ", ".join(meshes)}
     for key, own in (("num_partitions", "mhlo.num_partitions"), ("replica_count", "mhlo.num_replicas")):
         attributes[key] = str(math.prod(numbers(given.get(own, ""))[:1]))
@@ -101,7 +101,7 @@ def read_stablehlo(text: Text, span: Span) -> Module:
         )
     if "main" not in defined and len(defined) > 1:
         module.notes.append(f"{text.file} has no @main; '{module.entry}' is taken as the entry")
-    if any(place.startswith("#") and place not in parser.aliases for place in reader.places):
+    if any(place.startswith("#") and place not in aliases for place in reader.places):
         module.notes.append("the #loc lines after the module are missing or cut short, so some ops have no source line")
     return module
 
@@ -114,9 +114,9 @@ def _members(statements: Sequence[Statement]) -> Iterator[Statement]:
 
 
 def _symbol(statement: Statement) -> str:
-    if statement.spelling.startswith("("):
-        return unquote(attributes_in(statement.spelling).get("sym_name", ""))
-    return symbol_in(statement.spelling.partition("{")[0])
+    if statement.spelling.text.startswith("("):
+        return unquote(statement.spelling.attributes().get("sym_name", ""))
+    return symbol_in(statement.spelling.text.partition("{")[0])
 
 
 def _arguments(function: Statement) -> Sequence[Argument]:
@@ -124,7 +124,7 @@ def _arguments(function: Statement) -> Sequence[Argument]:
     arguments = function.regions[0].arguments
     if not arguments:
         return function.arguments
-    listed = split(inside(attributes_in(function.spelling).get("arg_attrs", "[]"), 0))
+    listed = items(function.spelling.attributes().get("arg_attrs", ""))
     if len(listed) != len(arguments):
         return arguments
     return [argument._replace(dictionary=dictionary) for argument, dictionary in zip(arguments, listed)]

@@ -1,46 +1,45 @@
-"""Text to statements, with their values and regions set apart and no names resolved yet.
-
-Each op has a custom form of its own, so no grammar knows them all. A statement ends where the next one starts.
-"""
+"""`grammars/mlir.lark` applied: text to statements in one form, custom or generic, with no names resolved yet."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from lark import Token, Tree
 
 from irlens.activity import checkpoint
-from irlens.dialects.stablehlo.brackets import STRING, find, inside
+from irlens.dialects.mlir import MOST_DEPTH, Joiner, MlirGrammar, aliases_in, types_in
 from irlens.ir import IrlensError, Text
 
-MOST_REGION_DEPTH = 100
 FUNCTIONS = ("func.func", "func")
-REGION = "\0"
-"""Stands for a region in a statement's `spelling`, as `%` does for an operand."""
+VALUE = re.compile(r"(%[\w.$#\-]++)")
+_ARGUMENT = re.compile(r'(%\w++): (\w++<\w++>)(?: loc\((#\w++|"[^"]*+")\))?')
 
-_VALUE = r"%[\w.$\-]++"
-_RESULTS = rf"{_VALUE}(?::\d{{1,9}})?+(?:\s*+,\s*+{_VALUE}(?::\d{{1,9}})?+)*+"
-_SPACE = r"(?:\s++|//[^\n]*+|\{-#(?:[^#]++|#(?!-\}))*+#-\})*+"
-_OPERATION = r'(?:"\w++\.[\w.]++"\s*+\(|(?:[A-Za-z_]\w*+\.[\w.]++|return|call|module|func)(?![\w.]|[ \t]*+[=,]))'
-_SKIP = re.compile(_SPACE)
-_HEAD = re.compile(rf'(?:({_RESULTS})\s*+=\s*+)?("[\w.$\-]++"|[A-Za-z_][\w.$]*+)')
-_ALIAS = re.compile(r"([#!][\w.$\-]++)\s*+=[ \t]*+([^\n]*+)")
-_BLOCK = re.compile(r"\^[\w.$\-]++\s*+")
-_NEXT = re.compile(rf"{_SPACE}(?:{_RESULTS}\s*+=|{_OPERATION}|[#!][\w.$\-]++\s*+=|[\^}}]|\Z)")
-_OPENS_REGION = re.compile(rf"{_SPACE}(?:[%^]|{_OPERATION}(?<!\()(?:(?<=return)|(?!\s*+\}}))|\"[\w.]++\"\s*+\()")
-_TOKEN = re.compile(
-    rf'{STRING}|dense<[^<>]*+>|//[^\n]*+|{_VALUE}(?:#\d{{1,9}})?|applies\s++[\w.]++|[()\[\]{{}}\n"\0]'
-    r"|(?<![\w.@])(?:loc\(|(?:\w++\.)?return\b|func\.func\b)"
-)
-_DEFINES = re.compile(r"(?::\d{1,9})?+\s*+=")
-_BOUND = re.compile(r"\s*+([:=])")
-# One op on one line, with no string, dictionary or region, as nearly all are printed.
-_PLAIN = re.compile(
-    rf'({_VALUE}) = ([\w.]++)((?:[^\n{{}}"/\0%]++|{_VALUE}(?!:| *+=))*+)\n *+'
-    r"(?=%\w++(?::\d++)? = |(?:stablehlo\.)?return )"
-)
-_USE = re.compile(rf"({_VALUE}(?:#\d{{1,9}})?)")
-_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+
+class Signature(NamedTuple):
+    """The types after the arrow, or all of them if there is none."""
+
+    types: tuple[str, ...]
+    has_arrow: bool
+
+
+class Spelling(NamedTuple):
+    """What follows an op's name. `text` has all of it but the values, the regions and the location."""
+
+    text: str = ""
+    dictionaries: tuple[str, ...] = ()
+    signature: Signature | None = None
+
+    def attributes(self) -> dict[str, str]:
+        """A key that stands alone is true."""
+        return {key: value or "true" for each in self.dictionaries for key, value in grammar().entries(each).items()}
+
+
+NO_SPELLING = Spelling()
 
 
 class Argument(NamedTuple):
@@ -58,11 +57,11 @@ class Region(NamedTuple):
 
 
 class Statement(NamedTuple):
-    """`spelling` is all that follows `name`, less the location. `arguments` are those that a custom form gives its regions."""
+    """`arguments` are those that a custom form gives its regions."""
 
     results: str
     name: str
-    spelling: str
+    spelling: Spelling
     operands: Sequence[str]
     location: str
     start: int
@@ -71,157 +70,158 @@ class Statement(NamedTuple):
     arguments: Sequence[Argument] = ()
 
 
-class Parser:
-    def __init__(self, text: Text, start: int, end: int) -> None:
+class File(NamedTuple):
+    statements: list[Statement]
+    aliases: dict[str, str]
+
+
+class _Builder(Joiner):
+    def statement(self, children: list[Any]) -> list[Any]:
+        checkpoint()
+        return children
+
+
+@cache
+def grammar() -> MlirGrammar:
+    return MlirGrammar("mlir", "StableHLO", ["file", "items"], _Builder())
+
+
+def parse(text: Text, begin: int, content: str, known: dict[int, list[Statement]] | None = None) -> File:
+    """`content` starts at `begin` in its file. A statement that starts at a key of `known` gives way to the statements there,
+    which are taken out."""
+    tree = grammar().parse("file", text, begin, begin + len(content), content)
+    return File(_Reader(text, begin, content, known or {}).statements(tree.children, 0), aliases_in(tree))
+
+
+def parse_line(line: str) -> Statement | None:
+    """None unless all of the line is one statement."""
+    try:
+        statements = parse(Text("", line), 0, line).statements
+    except IrlensError:
+        return None
+    return statements[0] if len(statements) == 1 and statements[0].end == len(line) else None
+
+
+@dataclass
+class _Parts:
+    """Of one operation, as they are found."""
+
+    name: str
+    words: list[str] = field(default_factory=list)
+    dictionaries: list[str] = field(default_factory=list)
+    signature: Signature | None = None
+    operands: list[str] = field(default_factory=list)
+    regions: list[Region] = field(default_factory=list)
+    arguments: list[Argument] = field(default_factory=list)
+
+
+class _Reader:
+    """Walks the grammar's tree, in which a statement is a list."""
+
+    def __init__(self, text: Text, begin: int, content: str, known: dict[int, list[Statement]]) -> None:
         self._text = text
-        self._content = text.content[:end]
-        self._at = start
-        self.aliases: dict[str, str] = {}
+        self._begin = begin
+        self._content = content
+        self._known = known
 
-    def file(self) -> list[Statement]:
-        statements = self._statements(0)
-        if self._at < len(self._content):
-            raise self._unexpected(self._at)
+    def statements(self, children: list[Any], depth: int) -> list[Statement]:
+        statements = []
+        for child in children:
+            if isinstance(child, list):
+                statements += self._known.pop(self._start(child[0]), []) or [self._statement(child, depth)]
         return statements
 
-    def _skip(self) -> str:
-        """Moves to the next token, and returns its first character."""
-        if match := _SKIP.match(self._content, self._at):
-            self._at = match.end()
-        return self._content[self._at : self._at + 1]
+    def _start(self, node: Any) -> int:
+        while isinstance(node, Tree):
+            node = node.children[0]
+        return self._begin + int(node.start_pos)
 
-    def _unexpected(self, at: int) -> IrlensError:
-        if "\n" not in self._content[at:].rstrip() and "}" not in self._content[at:]:
-            return self._text.cut_short("it ends in the middle of StableHLO text")
-        found = self._content[at : at + 24].partition("\n")[0]
-        return self._text.error(at, f"this is not valid StableHLO: did not expect '{found}'")
+    def _end(self, node: Any) -> int:
+        while isinstance(node, Tree):
+            node = node.children[-1]
+        return self._begin + int(node.end_pos)
 
-    def _statements(self, depth: int) -> list[Statement]:
-        content, statements = self._content, list[Statement]()
-        while (first := self._skip()) not in ("", "}", "^"):
-            checkpoint()
-            if plain := _PLAIN.match(content, self._at):
-                self._plain_lines(plain, statements)
-            elif first in "#!" and not depth and (alias := _ALIAS.match(content, self._at)):
-                self.aliases[alias[1]], self._at = alias[2].strip(), alias.end()
+    def _statement(self, children: list[Any], depth: int) -> Statement:
+        checkpoint()
+        first, last = children[0], children[-1]
+        results, operation = ("", first) if isinstance(first, Tree) else (first[:-1].rstrip(), children[1])
+        name, *rest = operation.children
+        parts = _Parts(str(name).strip('"'))
+        self._take(parts, rest, depth)
+        if not parts.regions:
+            self._refuse_stray_line(rest)
+        spelling = Spelling(" ".join(parts.words), tuple(parts.dictionaries), parts.signature)
+        location, place = "" if last is operation else last[4:-1], (self._start(first), self._end(last))
+        regions, arguments = tuple(parts.regions), tuple(parts.arguments)
+        return Statement(results, parts.name, spelling, parts.operands, location, *place, regions, arguments)
+
+    def _refuse_stray_line(self, parts: list[Any]) -> None:
+        """Any words can be part of a custom form, but only regions follow its types on a later line."""
+        for before, part in pairwise(parts):
+            if getattr(before, "data", "") == "signature":
+                start = self._start(part)
+                if "\n" in self._text.content[self._end(before) : start]:
+                    found = self._text.content[start : start + 24].partition("\n")[0]
+                    raise self._text.error(start, f"this is not valid StableHLO: did not expect '{found}'")
+
+    def _take(self, parts: _Parts, children: list[Any], depth: int, *, is_own: bool = True) -> None:
+        """A dictionary in brackets or after a key is not the op's own."""
+        if depth > MOST_DEPTH + 1:
+            message = f"regions or brackets nest more than {MOST_DEPTH} deep, which is irlens's limit"
+            raise self._text.error(self._start(children[0]), message)
+        for child in children:
+            if isinstance(child, Token):
+                self._take_token(parts, child, is_own)
+            elif child.data == "region":
+                parts.regions.append(self._region(child, depth + 1))
+            elif child.data == "argument":
+                value, colon, *_ = child.children
+                if "," not in value and (parts.name in FUNCTIONS or value.end_pos == colon.start_pos):
+                    parts.arguments.append(self._argument(child))
+                else:  # `(%x : type)` is an operand with its type
+                    self._take(parts, child.children, depth, is_own=False)
+            elif child.data in ("group", "setting"):
+                count = len(parts.operands)
+                self._take(parts, child.children, depth + (child.data == "group"), is_own=False)
+                if is_own and child.data == "setting" and len(parts.operands) == count:
+                    written = self._content[self._start(child) - self._begin : self._end(child) - self._begin]
+                    parts.dictionaries.append(f"{{{written}}}")
             else:
-                statements.append(self._statement(depth))
-        return statements
+                self._take(parts, child.children, depth)
+                if child.data == "signature":
+                    parts.signature = Signature(types_in(child.children[-1]), len(child.children) > 2)
 
-    def _plain_lines(self, line: re.Match[str] | None, statements: list[Statement]) -> None:
-        content, start, new = self._content, self._at, tuple.__new__  # a named tuple's own constructor is slow
-        while line:
-            result, name, rest = line.groups()
-            rest, _, location = rest.partition(" loc(")
-            parts = _USE.split(rest)
-            fields = (result, name, "%".join(parts[::2]), parts[1::2], location[:-1], start, line.end(3), (), ())
-            statements.append(new(Statement, fields))
-            start = line.end()
-            line = _PLAIN.match(content, start)
-        self._at = start
-
-    def _region(self, depth: int) -> Region:
-        """From after its opening brace to after its closing one."""
-        if depth > MOST_REGION_DEPTH:
-            raise self._text.error(
-                self._at, f"regions nest more than {MOST_REGION_DEPTH} deep, which is irlens's limit"
-            )
-        arguments = []
-        if self._skip() == "^" and (block := _BLOCK.match(self._content, self._at)):
-            self._at = block.end()
-            if self._skip() == "(":
-                self._at += 1
-                while self._skip() == "%" and (value := _USE.match(self._content, self._at)):
-                    arguments.append(self._argument(value))
-                    self._at += self._skip() == ","
-                self._expect(")")
-            self._expect(":")
-        statements = self._statements(depth)
-        if self._skip() == "^":
-            raise self._text.error(
-                self._at, "a region has a second block; irlens reads StableHLO, whose regions have one"
-            )
-        self._expect("}")
-        return Region(arguments, statements)
-
-    def _expect(self, character: str) -> None:
-        if self._skip() != character:
-            raise self._unexpected(self._at)
-        self._at += 1
-
-    def _argument(self, value: re.Match[str]) -> Argument:
-        """`%x: type {attributes} loc(...)`"""
-        content, self._at = self._content, value.end()
-        self._expect(":")
-        type_end = find(content, (",", "{", "loc"), self._at)
-        dictionary_end = find(content, (",", "loc"), type_end)
-        end = find(content, (",",), dictionary_end)
-        written, self._at = content[self._at : type_end].strip(), end
-        location = content[dictionary_end:end].strip()[4:-1]
-        return Argument(value[0], written, content[type_end:dictionary_end], location, value.start(), end)
-
-    def _statement(self, depth: int) -> Statement:
-        content, start = self._content, self._at
-        if not (head := _HEAD.match(content, start)):
-            raise self._unexpected(start)
-        name, location, kept = head[2].strip('"'), "", head.end()
-        pieces: list[str] = []
-        operands: list[str] = []
-        regions: list[Region] = []
-        arguments: list[Argument] = []
-        awaited: list[str] = []
-        dictionaries = 0
-        self._at = kept
-        while match := _TOKEN.search(content, self._at):
-            token, at, self._at = match[0], match.start(), match.end()
-            first, replacement = token[0], None
-            if not awaited and self._ends(match):
-                self._at = at
-                break
-            if first == "%":
-                bound = _BOUND.match(content, self._at) if awaited else None
-                replacement = "%"
-                if bound and bound[1] == "=":
-                    arguments.append(Argument(token, "", "", "", at, self._at))
-                    replacement, self._at = "", bound.end()
-                elif bound and (name in FUNCTIONS or bound[0] == ":"):
-                    arguments.append(self._argument(match))
-                    replacement = ""
-                else:
-                    operands.append(token)
-            elif token == "{" and not dictionaries and _OPENS_REGION.match(content, self._at):
-                regions.append(self._region(depth + 1))
-                replacement = REGION
-            elif token == "loc(" and not awaited:
-                location, replacement = inside(content, at + 3), ""
-                self._at += len(location)
-                self._expect(")")
-            elif token in _CLOSERS or token == "loc(":
-                awaited.append(_CLOSERS[token[-1]])
-                dictionaries += token == "{"
-            elif token in (")", "]", "}", '"', REGION):
-                if not awaited or awaited.pop() != token:
-                    raise self._unexpected(at)
-                dictionaries -= token == "}"
-            elif first == "/":
-                replacement = ""
-            elif first == "\n" and (space := _SKIP.match(content, at)):
-                replacement, self._at = " ", space.end()
-            if replacement is not None:
-                pieces += (content[kept:at], replacement)
-                kept = self._at
+    def _take_token(self, parts: _Parts, token: Token, is_own: bool) -> None:
+        if token.type in ("VALUES", "OPERANDS"):
+            parts.operands += VALUE.findall(token)
+            parts.words.append(VALUE.sub("%", token))
+        elif token.type == "ARGUMENTS":
+            start = self._start(token)
+            for each in _ARGUMENT.finditer(token):
+                place = (start + each.start(), start + each.end())
+                parts.arguments.append(Argument(each[1], each[2], "", each[3] or "", *place))
+        elif token.type == "RESULTS":  # `(%a = %x, %b = %y)` names the regions' arguments; one token is `%x, %b =`
+            *operands, value = VALUE.findall(token)
+            start = self._start(token) + token.rindex("%")
+            parts.operands += operands
+            parts.arguments.append(Argument(value, "", "", "", start, start + len(value)))
         else:
-            self._at = len(content)
-            if awaited:
-                raise self._unexpected(self._at)
-        spelling = "".join([*pieces, content[kept : self._at]]).rstrip()
-        return Statement(head[1] or "", name, spelling, operands, location, start, self._at, regions, arguments)
+            parts.words.append(token)
+            if is_own and token.startswith(("{", "<{")):
+                parts.dictionaries.append(token[1:-1] if token.type == "TERM" else str(token))
 
-    def _ends(self, match: re.Match[str]) -> bool:
-        """Whether a token outside all brackets comes after the end of the statement."""
-        token = match[0]
-        if token == "\n":
-            return bool(_NEXT.match(self._content, match.end()))
-        if token[0] == "%":
-            return bool(_DEFINES.match(self._content, match.end()))
-        return token in ("}", "func.func") or token.endswith("return")
+    def _argument(self, tree: Tree[Token]) -> Argument:
+        value, _, written, *rest = map(str, tree.children)
+        dictionary = rest[0] if rest and rest[0].startswith("{") else ""
+        location = rest[-1][4:-1] if rest and rest[-1].startswith("loc") else ""
+        return Argument(value, written, dictionary, location, self._start(tree), self._end(tree))
+
+    def _region(self, tree: Tree[Any], depth: int) -> Region:
+        headers = [child for child in tree.children if isinstance(child, Tree)]
+        if headers and headers[-1] is not tree.children[1]:
+            message = "a region has a second block; irlens reads StableHLO, whose regions have one"
+            raise self._text.error(self._start(headers[-1]), message)
+        arguments = [
+            self._argument(each) for header in headers for each in header.children[1:] if isinstance(each, Tree)
+        ]
+        return Region(arguments, self.statements(tree.children, depth))

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from irlens.dialects.stablehlo.brackets import find, inside, split
-from irlens.dialects.stablehlo.syntax import REGION
+from irlens.dialects.mlir import MOST_DEPTH
+from irlens.dialects.stablehlo.attributes import items
+from irlens.dialects.stablehlo.syntax import Signature
 from irlens.ir import Shape
 
-MOST_DEPTH = 100
 _NAME = re.compile(r"!?[A-Za-z_][\w.$]*+")
 _TENSOR = re.compile(r"\s*+((?:(?:\d{1,19}|[?*])\s*+x\s*+)*+)(.*)", re.DOTALL)
 _INTEGER = re.compile(r"([su]?)i?(\d{1,3})")
@@ -30,53 +30,39 @@ class Types:
         self._aliases = aliases
         self._shapes: dict[str, Shape] = {}
 
-    def results(self, spelling: str, count: int) -> list[Shape] | None:
-        """From the signature that ends an op. None if it has none."""
-        _, *signatures = split(spelling, ":") or [""]
-        if not signatures:
-            return None
-        signature = signatures[-1]
-        arrow = find(signature, ("->",))
-        listed = signature[arrow + 2 :].lstrip() if arrow < len(signature) else signature
-        if listed.startswith("("):
-            listed = inside(listed, 0)
-        shapes = [self.shape(each, is_followed=REGION in each) for each in split(listed)]
-        if arrow == len(signature):  # a short form lists the result last, or one type for all
-            shapes = shapes[len(shapes) - count :] if count <= len(shapes) else shapes
+    def results(self, signature: Signature, count: int) -> list[Shape]:
+        shapes = list(map(self.shape, signature.types))
+        if not signature.has_arrow and count <= len(shapes):  # a short form lists the result last, or one type for all
+            shapes = shapes[len(shapes) - count :]
         if count and len(shapes) != count:
             raise BadSpellingError(f"it names {count} results, but gives types for {len(shapes)}")
         return shapes
 
-    def shape(self, text: str, depth: int = 0, *, is_followed: bool = False) -> Shape:
+    def shape(self, text: str, depth: int = 0) -> Shape:
         if text not in self._shapes:
-            self._shapes[text] = self._shape(text, depth, is_followed)
+            self._shapes[text] = self._shape(text, depth)
         return self._shapes[text]
 
-    def _shape(self, text: str, depth: int, is_followed: bool) -> Shape:
+    def _shape(self, text: str, depth: int) -> Shape:
         if depth > MOST_DEPTH:
             raise BadSpellingError(f"a type nests more than {MOST_DEPTH} deep, which is irlens's limit")
         if not (name := _NAME.match(text)):
             raise BadSpellingError(f"'{text[:40]}' is not a type")
-        has_parameters = text.startswith("<", name.end())
-        held = inside(text, name.end()) if has_parameters else ""
-        end = name.end() + len(held) + 2 if has_parameters else name.end()
-        if (has_parameters and text[end - 1 : end] != ">") or (text[end:] and not is_followed):
-            raise BadSpellingError(f"'{text[:40]}' is not a type")
         if name[0] in self._aliases:
             return self.shape(self._aliases[name[0]], depth + 1)
         if name[0] == "tuple":
-            return _limited(Shape.tuple_of(tuple(self.shape(each, depth + 1) for each in split(held))))
+            return _limited(Shape.tuple_of(tuple(self.shape(each, depth + 1) for each in items(text))))
         if name[0] == "tensor":
-            return self._tensor(held)
+            return self._tensor(text)
         if name[0].endswith(".token"):
             return Shape("token", ())
-        return Shape(self._element(text[:end]), ()) if _SCALAR.fullmatch(text[:end]) else Shape("opaque")
+        return Shape(self._element(text), ()) if _SCALAR.fullmatch(text) else Shape("opaque")
 
-    def _tensor(self, held: str) -> Shape:
-        array, *encoding = split(held) or [""]
+    def _tensor(self, text: str) -> Shape:
+        array, *encoding = items(text) or [""]
         match = _TENSOR.match(array)
         if not match or not _NAME.match(match[2]):
-            raise BadSpellingError(f"'tensor<{held[:40]}>' is not a type")
+            raise BadSpellingError(f"'{text[:40]}' is not a type")
         sizes = [size.strip() for size in match[1].split("x")[:-1]]
         if encoding and (bounds := _BOUNDS.search(self._aliases.get(encoding[0], encoding[0]))):
             limits = [limit.strip() for limit in bounds[1].split(",")]

@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
+from irlens.dialects.mlir import MOST_DEPTH, unquote
 from irlens.dialects.tensorflow.op import ARGUMENT, FUNCTION_AS_OP, TensorFlowOp, function_refs, unused_name
 from irlens.dialects.tensorflow.tfg import values
-from irlens.dialects.tensorflow.tfg.syntax import Argument, Operation, Region, unquote
+from irlens.dialects.tensorflow.tfg.syntax import Argument, Operation, Region
 from irlens.ir import CONTROL, DATA, Attribute, Callee, Computation, DType, Edge, Location, Op, Shape, Stack, Text
 from irlens.lazy import cached_property
 
-MOST_REGION_DEPTH = 100
 _RESULT = re.compile(r"(%[\w.$\-]+)(?::(\d{1,7}))?")
 _TERMINATORS = ("return", "yield", "condition")
 _ROLES = {"IfRegion": ("then_branch", "else_branch"), "WhileRegion": ("cond", "body"), "ForRegion": ("body",)}
@@ -191,10 +191,8 @@ class BodyReader:
             op.inputs = [self._value(scope, operation, value) for value in operation.operands + operation.controls]
             roles = _ROLES.get(op.kind.removeprefix("Stateless").removeprefix("Stateful"), ())
             for index, inner in enumerate(operation.regions):
-                if depth >= MOST_REGION_DEPTH:
-                    raise self._error(
-                        operation, "{", f"regions nest more than {MOST_REGION_DEPTH} deep, irlens's limit"
-                    )
+                if depth >= MOST_DEPTH:
+                    raise self._error(operation, "{", f"regions nest more than {MOST_DEPTH} deep, irlens's limit")
                 role = roles[index] if index < len(roles) else "branches"
                 name = f"{scope.name}/{op.name}/{role if index < len(roles) else index}"
                 op.callees += (Callee(role, unused_name(name, self.computations)),)

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable
 from functools import partial
 
-from lark import Tree
-
+from irlens.dialects.mlir import aliases_in, unquote
 from irlens.dialects.tensorflow.dialect import TENSORFLOW
 from irlens.dialects.tensorflow.op import MAIN_GRAPH, unused_name
 from irlens.dialects.tensorflow.tfg import values
 from irlens.dialects.tensorflow.tfg.body import BodyReader, Context, TfgOp
-from irlens.dialects.tensorflow.tfg.syntax import Operation, grammar, unquote
+from irlens.dialects.tensorflow.tfg.syntax import Operation, grammar
 from irlens.formats.pasted import trim_log_lines
 from irlens.ir import Computation, Module, Text
 
@@ -39,12 +39,9 @@ class _Reader:
         for _, start, end in deferred:
             pieces += [text.content[at:start], " " * (end - start)]
             at = end
-        items = grammar().parse("file", text, 0, len(text.content), "".join([*pieces, text.content[at:]])).children
-        aliases = {
-            str(item.children[0]).rstrip("= \t\n"): str(item.children[1]) for item in items if isinstance(item, Tree)
-        }
-        self._locations = values.Locations(aliases)
-        for scope in self._scopes([item for item in items if isinstance(item, Operation)]):
+        file = grammar().parse("file", text, 0, len(text.content), "".join([*pieces, text.content[at:]]))
+        self._locations = values.Locations(aliases_in(file))
+        for scope in self._scopes([item for item in file.children if isinstance(item, Operation)]):
             self._read_scope(scope, deferred)
         entry = max(self._graphs, key=self._graphs.__getitem__, default=None)
         if entry and not self._graphs[entry] and len(self._readers) > len(self._graphs):
@@ -56,7 +53,7 @@ class _Reader:
         splits = [match.start() for match in _SPLIT.finditer(self._text.content)]
         loose: dict[int, list[Operation]] = {}
         for operation in top:
-            loose.setdefault(sum(split < operation.start for split in splits), []).append(operation)
+            loose.setdefault(bisect_left(splits, operation.start), []).append(operation)
         scopes = list(loose.values())
         for scope in scopes:  # grows as nested modules are found
             scopes += [region.operations for item in scope if item.kind == "module" for region in item.regions]

@@ -7,12 +7,11 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple
 
-from lark import Token, Transformer, Tree
+from lark import Token, Tree
 
-from irlens.formats.grammar import Grammar
+from irlens.dialects.mlir import Joiner, MlirGrammar, unquote
 
 _VALUES = re.compile(r"%[\w.$#\-]+")
-_ESCAPE = re.compile(rb"\\([0-9a-fA-F]{2}|.)")
 
 
 class Argument(NamedTuple):
@@ -49,23 +48,6 @@ class Operation:
     result_index: int = 0
 
 
-def unquote(text: str) -> str:
-    """The value of an MLIR string, in which `\\C3` is a byte."""
-    if not text.startswith('"'):
-        return str(text)
-    if "\\" not in text:
-        return text[1:-1]
-
-    def byte(escape: re.Match[bytes]) -> bytes:
-        return (
-            bytes.fromhex(escape[1].decode())
-            if len(escape[1]) == 2
-            else {b"n": b"\n", b"t": b"\t"}.get(escape[1], escape[1])
-        )
-
-    return _ESCAPE.sub(byte, text[1:-1].encode()).decode(errors="backslashreplace")
-
-
 def _operation(kind: str, children: list[Any]) -> Operation:
     tokens = [child for child in children if isinstance(child, Token)]
     start, end = (tokens[0].start_pos or 0, tokens[-1].end_pos or 0) if tokens else (0, 0)
@@ -79,11 +61,11 @@ def _operation(kind: str, children: list[Any]) -> Operation:
             operation.controls = [value for value in child.children if value.type == "VALUE"]
             operation.end = max([operation.end, *(value.end_pos + 1 for value in child.children)])
         elif child.data == "regions":
-            operation.regions = child.children
+            operation.regions = [each for each in child.children if isinstance(each, Region)]
         elif child.data == "properties":
             operation.dictionaries.append(str(child.children[0]))
         elif child.data == "arguments":
-            operation.arguments = child.children
+            operation.arguments = [each for each in child.children if isinstance(each, Argument)]
     return operation
 
 
@@ -105,7 +87,7 @@ def _take_token(operation: Operation, token: Token) -> None:
             operation.result_index = int(token[1:])
 
 
-class _Builder(Transformer[Token, Any]):
+class _Builder(Joiner):
     def statement(self, children: list[Any]) -> Operation:
         operation: Operation = children[1] if isinstance(children[0], Token) else children[0]
         if children[0] is not operation:
@@ -143,20 +125,22 @@ class _Builder(Transformer[Token, Any]):
         operation.name = unquote(children[1])
         return operation
 
-    def mlir__joined(self, children: list[Token]) -> Token:
-        return Token("LOCATION", "".join(children), start_pos=children[0].start_pos, end_pos=children[-1].end_pos)
+    def signature(self, children: list[Any]) -> Token:
+        tokens: list[Any] = [
+            token for child in children for token in (child.children if isinstance(child, Tree) else [child])
+        ]
+        return Token("SIGNATURE", " ".join(tokens), start_pos=tokens[0].start_pos, end_pos=tokens[-1].end_pos)
 
     def region(self, children: list[Any]) -> Region:
-        arguments: list[Any] = [
-            argument for child in children if isinstance(child, Tree) for argument in child.children[1:]
-        ]
+        headers = (child.children for child in children if isinstance(child, Tree))
+        arguments = [each for header in headers for each in header if isinstance(each, Argument)]
         return Region(arguments, [child for child in children if isinstance(child, Operation)])
 
     def argument(self, children: list[Token]) -> Argument:
-        rest = {token.type.lower(): str(token) for token in children[2:]}
-        return Argument(children[0], str(children[1]), **rest)
+        rest = {token.type.lower(): str(token) for token in children[3:]}
+        return Argument(children[0], str(children[2]), **rest)
 
 
 @cache
-def grammar() -> Grammar:
-    return Grammar("tfg", "TFG", ["file", "entries", "signature", "attribute", "location"], _Builder())
+def grammar() -> MlirGrammar:
+    return MlirGrammar("tfg", "TFG", ["file", "items", "typed", "attribute", "location"], _Builder())

@@ -10,15 +10,15 @@ from typing import Any
 
 from lark import Token
 
+from irlens.dialects.mlir import types_in, unquote
 from irlens.dialects.tensorflow.dtypes import STRUCT_CODES, dtype_from_mlir, from_bits
-from irlens.dialects.tensorflow.tfg.syntax import grammar, unquote
+from irlens.dialects.tensorflow.tfg.syntax import grammar
 from irlens.ir import Attribute, FunctionRef, Shape, SourceLine, Stack, Tensor, Verbatim
 
 CONTROL_TYPE = "!tf_type.control"
 _TENSOR = re.compile(r"tensor<(\*x|(?:(?:\d{1,19}|\?)x)*+)(.*)>", re.DOTALL)
 _FUNCTION = re.compile(r'#tf_type\.func<\s*@?("(?:[^"\\]|\\.)*"|[^\s,>]*)\s*,?\s*(.*)>', re.DOTALL)
-_ENTRY = re.compile(r'("(?:[^"\\]|\\.)*"|[^\s=]+)\s*=?\s*(.*)', re.DOTALL)
-_DEEPEST = 64
+_ELEMENTS = ("dense<", "dense_resource<", "sparse<", "opaque<")
 
 
 def _dims(text: str) -> tuple[int | None, ...] | None:
@@ -35,25 +35,21 @@ def shape_of(mlir_type: str) -> Shape:
 
 @lru_cache(maxsize=1 << 14)
 def result_types(signature: str) -> tuple[str, ...]:
-    tree = grammar().fragment("signature", signature) if "->" in signature else None
-    return tuple(map(str, tree.children[-1].children)) if tree else ()
+    tree = grammar().fragment("typed", signature) if "->" in signature else None
+    return types_in(tree.children[-1]) if tree else ()
 
 
 @lru_cache(maxsize=1 << 14)
 def entries(dictionary: str) -> Mapping[str, str]:
     """A dictionary's values, still as text."""
-    tree = grammar().fragment("entries", dictionary)
-    if tree is None:
-        return {"attributes": dictionary}
-    matches = (_ENTRY.fullmatch(entry.strip()) for entry in tree.children)
-    return {unquote(match[1]): match[2] for match in matches if match}
+    return grammar().entries(dictionary)
 
 
 @lru_cache(maxsize=1 << 14)
 def attribute_of(text: str) -> Attribute:
     if text in ("", "unit"):
         return Verbatim("unit")
-    tree = grammar().fragment("attribute", text) if "[" * _DEEPEST not in text else None
+    tree = grammar().fragment("attribute", text)
     try:
         return Verbatim(text) if tree is None else _attribute(tree)
     except (ValueError, OverflowError, struct.error, RecursionError):
@@ -72,11 +68,11 @@ def _attribute(tree: Any) -> Attribute:
             return unquote(first)
         case "array":
             return tuple(map(_attribute, tree.children))
-        case "elements":
+        case "word" if first.startswith(_ELEMENTS) and tree.children[1:]:
             return _tensor(first, shape_of(tree.children[1]))
-        case "dialect_attribute":
+        case "word" if first.startswith("#"):
             return _dialect_attribute(first, tree.children[1:])
-        case "word":
+        case "word" if not first.startswith("@"):
             return {"true": True, "false": False}.get(first, dtype_from_mlir(first))
         case _:
             return Verbatim(first)
