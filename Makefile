@@ -21,6 +21,7 @@ bench-all: bench
 	.venv/bin/python benchmarks/explorer.py
 	.venv/bin/python benchmarks/capture_overhead.py
 	.venv/bin/python benchmarks/estimate.py
+	.venv/bin/python benchmarks/memory.py
 	.venv/bin/python benchmarks/loop.py 2>/dev/null
 	.venv/bin/python benchmarks/stablehlo.py
 	.venv/bin/python benchmarks/advice.py 2>/dev/null

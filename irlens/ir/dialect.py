@@ -87,6 +87,8 @@ class Dialect(ABC):
     tuple: str
     """The kind of a free op that gathers values."""
     loop: str
+    default_parallel_iterations = 1
+    """How many iterations may be under way at once, in a loop that does not say."""
     precedes_compiler = False
     """Whether this is what a framework hands to its compiler, which has fused nothing of it yet."""
 

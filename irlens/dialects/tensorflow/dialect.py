@@ -11,7 +11,7 @@ from irlens.dialects.tensorflow import values, variables
 from irlens.dialects.tensorflow.op import FUNCTION_AS_OP, RETURN
 from irlens.dialects.tensorflow.registry import abilities
 from irlens.dialects.tensorflow.shapes import plain_kind
-from irlens.dialects.tensorflow.traits import traits_of
+from irlens.dialects.tensorflow.traits import PYTHON_CALLS, traits_of
 from irlens.dialects.tensorflow.usage import TensorFlowMeter
 from irlens.ir import Computation, Dialect, FunctionRef, Module, Op, Shape, Tensor, Traits, attribute_text
 from irlens.ir.dialect import Facts, Family, LoopParts, Meter
@@ -22,7 +22,6 @@ from irlens.ir.scopes import Scopes
 _NAMING_ATTRIBUTES = frozenset({"frame_name", "shared_name", "debug_name", "metadata"})
 _FALLBACK = re.compile(r"(?:^|/)pfor/while(?:_\d+)?$")
 _NEVER_INLINED = ("_XlaMustCompile", "_noinline")
-_DEFAULT_PARALLEL_ITERATIONS = 10
 _MOST_FUSED = 8
 _READERS = frozenset(
     """ReadVariableOp _ReadVariablesOp ResourceGather ResourceGatherNd VariableShape VarIsInitializedOp LookupTableFindV2
@@ -42,6 +41,7 @@ class TensorFlow(Dialect):
     relay = "Identity"
     tuple = RETURN
     loop = "While"
+    default_parallel_iterations = 10
 
     def traits(self, kind: str) -> Traits:
         return traits_of(kind)
@@ -117,7 +117,7 @@ class TensorFlow(Dialect):
 
     def parallel_iterations(self, loop: Op) -> int:
         given = loop.attributes.get("parallel_iterations")
-        return max(given, 1) if isinstance(given, int) else _DEFAULT_PARALLEL_ITERATIONS
+        return max(given, 1) if isinstance(given, int) else self.default_parallel_iterations
 
     def is_lowered(self, op: Op) -> bool:
         functional = op.kind.removeprefix("Stateless") in ("While", "If", "Case")
@@ -145,7 +145,7 @@ class TensorFlow(Dialect):
         return next((name.rstrip("/") for name in names if name and isinstance(name, str)), None)
 
     def calls_python(self, op: Op) -> bool:
-        return "PyFunc" in op.kind
+        return op.kind in PYTHON_CALLS
 
     def stored_bytes(self, constant: Op) -> int:
         value = constant.attributes.get("value")

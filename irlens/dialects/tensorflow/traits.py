@@ -8,6 +8,8 @@ from typing import Any
 
 from irlens.ir import Traits
 
+PYTHON_CALLS = frozenset({"PyFunc", "PyFuncStateless", "EagerPyFunc"})
+
 
 def _kinds(text: str) -> frozenset[str]:
     """With the forms that work on a reference to a variable."""

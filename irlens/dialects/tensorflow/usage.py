@@ -6,6 +6,7 @@ import math
 import re
 
 from irlens.dialects.tensorflow import shapes
+from irlens.dialects.tensorflow.traits import PYTHON_CALLS
 from irlens.dialects.tensorflow.values import HANDLES
 from irlens.ir import Op
 from irlens.ir.dialect import Facts, Meter
@@ -46,7 +47,6 @@ _PER_ELEMENT = {
     },
     **{kind: 9 if "Grad" in kind else 6 for kind in shapes.RULES if "BatchNorm" in kind},
 }
-_PYTHON_CALLS = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
 # By a product's type: its precision, and how many real products it takes. TensorFlow allows TF32 by default.
 _PRECISIONS: dict[str, tuple[Precision, int]] = {
     "float16": ("half", 1),
@@ -88,7 +88,7 @@ def _usage(op: Op, operands: list[Fact], result: Fact) -> Usage:
     kind = shapes.plain_kind(op.kind)
     if kind in _BOOKKEEPING:
         return Usage()
-    if kind in _PYTHON_CALLS:
+    if kind in PYTHON_CALLS:
         return Usage(bytes=_known_bytes(*operands, result), gap="call")
     try:
         if kind in _PICKS:

@@ -13,8 +13,8 @@ from irlens.dump.records import xla_warnings
 from irlens.ir import Op, SourceLine
 from irlens.records.xla_messages import XlaMessage
 
-JAX_ADVICE = "Pass the array to the jitted function as an argument, in place of closing over it."
-TENSORFLOW_ADVICE = (
+_JAX_ADVICE = "Pass the array to the jitted function as an argument, in place of closing over it."
+_TENSORFLOW_ADVICE = (
     "Pass the array as a tensor argument, or hold it in a tf.Variable that is made outside the function."
 )
 
@@ -38,7 +38,7 @@ class BakedConstant(Rule):
         seconds = sum(program.first_call.values())
         lines = {op: _line_that_uses(written, op) for op in ops[:4]}
         evidence = [f"{op.shape} is used at {units.short_source(line)}." for op, line in lines.items() if line]
-        evidence += map(folding, folded[:3])
+        evidence += map(_folding, folded[:3])
         evidence += [f"Tracing and compiling the function took {units.seconds(seconds)} in all."] if seconds else []
         # A graph that was frozen for serving has its weights as constants on purpose.
         may_be_frozen = case.has(Need.EXECUTOR) and not program.trace
@@ -48,7 +48,7 @@ class BakedConstant(Rule):
             "warning" if folded or (size >= self.warning_bytes and not may_be_frozen) else "note",
             message=f"The program holds {what}. Each trace and compilation copies that, and may compute with it.",
             evidence=evidence,
-            advice=case.say(jax=JAX_ADVICE, tensorflow=TENSORFLOW_ADVICE),
+            advice=case.say(jax=_JAX_ADVICE, tensorflow=_TENSORFLOW_ADVICE),
             ops=ops,
             source=next(filter(None, lines.values()), None) or _line_of(written, folded),
             gain=Gain(),
@@ -57,7 +57,7 @@ class BakedConstant(Rule):
         yield replace(finding, seconds=seconds, basis="from the dump")
 
 
-def folding(message: XlaMessage) -> str:
+def _folding(message: XlaMessage) -> str:
     took = units.seconds(message.seconds) if message.seconds else "over a second"
     origin = f" ({message.origin})" if message.origin else ""
     operands = f" from {units.some(message.operands)}" if message.operands else ""

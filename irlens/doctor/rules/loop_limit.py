@@ -14,19 +14,17 @@ class LoopLimit(Rule):
     looks_for = "low parallel_iterations"
     needs = Need.EXECUTOR
     symptoms = ("single-stream",)
-    default = 10
 
     def check(self, case: Case) -> Iterator[Finding]:
         device = case.subject.device
+        default = case.subject.module.dialect.default_parallel_iterations
         for loop in case.loops:
             cost = loop.cost
             allowed = cost.loop.iteration.parallel_iterations or 1
             # A GPU runs the ops of all iterations on one stream.
-            if loop.limit != "parallel-iterations" or allowed >= self.default or device.family != "cpu":
+            if loop.limit != "parallel-iterations" or allowed >= default or device.family != "cpu":
                 continue
-            could = min(
-                cost.known_trips or self.default, cost.path / (cost.recurrence.period or cost.path / self.default)
-            )
+            could = min(cost.known_trips or default, cost.path / (cost.recurrence.period or cost.path / default))
             rows = case.rows_in(cost)
             small = case.share_of([row for row in rows if not fills_cores(row)])
             if small < NOTE_WEIGHT or could < 1.5 * allowed or allowed >= max(device.cores, 2):
@@ -37,7 +35,7 @@ class LoopLimit(Rule):
                 "warning" if allowed == 1 else "note",  # any other number was probably chosen, to save memory
                 message=f"parallel_iterations is {allowed}, although {could:.0f} iterations of {loop.name} could run at once.",
                 evidence=[f"Ops too small to fill the {device.cores} cores take {small:.0%} of the step in this loop."],
-                advice=f"Leave parallel_iterations at its default of {self.default}. Each iteration under way holds its own "
+                advice=f"Leave parallel_iterations at its default of {default}. Each iteration under way holds its own "
                 "temporaries.",
                 ops=[cost.loop.op],
                 cost=gain * case.table.total,

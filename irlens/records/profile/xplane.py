@@ -10,6 +10,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from irlens.dialects.hlo import proto_schema
+from irlens.dialects.tensorflow.traits import PYTHON_CALLS
 from irlens.formats import schema
 from irlens.formats.content import Content
 from irlens.formats.detect import is_trace
@@ -37,7 +38,6 @@ _EXECUTOR = "ExecutorState::Process"
 _INPUT_WAIT = re.compile(r"IteratorGetNext\w*Op::DoCompute|irlens input")
 _INPUT_STAGE = "Iterator::"
 _INPUT_FUNCTION = "InstantiatedCapturedFunction::"
-_PYTHON_KINDS = frozenset({"PyFunc", "PyFuncStateless", "EagerPyFunc"})
 # For a profile that does not embed the module, and so the op's target.
 _PYTHON_OP = re.compile(r"(?:pure_callback|io_callback|debug_callback|debug_print)(?:\.\d+)*")
 # Tools add these lines to a GPU's plane, from the events of its streams.
@@ -101,10 +101,10 @@ def read_profile(content: Content) -> Profile:
         for program, events in profile.programs.items()
         if program != INPUT_PIPELINE
         for event in events
-        if event.kind in _PYTHON_KINDS or (program, event.op) in in_python or _PYTHON_OP.fullmatch(event.op)
+        if event.kind in PYTHON_CALLS or (program, event.op) in in_python or _PYTHON_OP.fullmatch(event.op)
     ]
     profile.callbacks.sort()
-    profile.input_callbacks = [e for e in profile.programs.get(INPUT_PIPELINE, ()) if e.kind in _PYTHON_KINDS]
+    profile.input_callbacks = [e for e in profile.programs.get(INPUT_PIPELINE, ()) if e.kind in PYTHON_CALLS]
     return profile
 
 
