@@ -1,12 +1,18 @@
 PYTHON ?= python3
 
-.PHONY: demo test lint bench bench-all fixtures
+.PHONY: demo test test-lowest lint bench bench-all fixtures
+.DELETE_ON_ERROR:
 
 demo: .venv-demo/installed
 	.venv-demo/bin/irlens demo
 
 test: .venv/installed
 	.venv/bin/pytest -n 2 --dist loadfile
+
+# The tests that need no framework and no browser, with each dependency at the lowest version that is allowed.
+# It needs Python 3.11 or 3.12, since the lowest NumPy and SciPy run on no later one.
+test-lowest: .venv-lowest/installed
+	.venv-lowest/bin/pytest -n 2 --dist loadfile --quick
 
 lint: .venv/installed
 	.venv/bin/ruff check
@@ -30,11 +36,18 @@ bench-all: bench
 fixtures: .venv/installed
 	.venv/bin/python fixtures/remake.py
 
+build/lowest.txt: pyproject.toml scripts/lowest_versions.py
+	mkdir -p build
+	$(PYTHON) scripts/lowest_versions.py >$@
+
+.venv-lowest/installed: build/lowest.txt
+.venv-lowest/installed: CONSTRAINTS = --constraint build/lowest.txt
+.venv-lowest/installed: EXTRAS = [test]
 # The demo has an environment of its own, so that it does not wait for TensorFlow and JAX to download.
 .venv-demo/installed: EXTRAS =
 .venv/installed: EXTRAS = [dev]
 %/installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "irlens needs Python 3.11 or later; try: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $*
-	$*/bin/python -m pip install --quiet --disable-pip-version-check --editable '.$(EXTRAS)'
+	$*/bin/python -m pip install --quiet --disable-pip-version-check $(CONSTRAINTS) --editable '.$(EXTRAS)'
 	touch $@

@@ -4,6 +4,7 @@ import signal
 from typing import NamedTuple
 
 import pytest
+import quick
 from hypothesis import settings
 
 from irlens.cli.main import run
@@ -13,6 +14,23 @@ os.environ.setdefault("JAX_PLATFORMS", "cpu")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="run only the tests that need no framework and no browser")
+
+
+def pytest_ignore_collect(collection_path, config):
+    if config.getoption("--quick") and collection_path.suffix == ".py" and not quick.can_be_imported(collection_path):
+        return True
+    return None
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--quick"):
+        heavy = {item for item in items if not quick.is_quick(item.path, item.originalname)}
+        config.hook.pytest_deselected(items=list(heavy))
+        items[:] = [item for item in items if item not in heavy]
 
 
 class Outcome(NamedTuple):

@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 
-import jax
 import pytest
 from samples import GRAPHS, ROOT, XLA, entry, nodes, stage_file
 
@@ -46,6 +45,8 @@ def test_message(refused, write, content, message):
 
 
 def test_stablehlo_has_no_fusions_to_explain(refused, write):
+    import jax
+
     message = refused("fusions", write(jax.jit(lambda x: x + 1).lower(1.0).as_text()))
     assert "StableHLO" in message and "irlens capture" in message
 
