@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from irlens.reported import Medium, Reported, Tabular
+from irlens.reported import Medium, Reported, Shareable, Tabular
 
 if TYPE_CHECKING:
     from irlens.api import Dump, Graph, load
@@ -26,7 +26,15 @@ def _records_of(result: Tabular) -> list[dict[str, Any]]:
     return records_of(result)
 
 
+def _write_page(file: Any, *, everything: bool, **choices: Any) -> None:
+    from irlens.render.report.contents import Contents
+    from irlens.render.report.writing import write_page
+
+    write_page(file, Contents(**choices), everything=everything)
+
+
 Reported.show_as = _show_as
+Shareable.write_page = _write_page
 Tabular.records_of = _records_of
 
 

@@ -20,6 +20,12 @@ class Reported:
         return Reported.show_as(self, "html")
 
 
+class Shareable:
+    """What a page can be made of. The package supplies `write_page`, from `render.report`."""
+
+    write_page: ClassVar[Callable[..., None]]
+
+
 class Tabular:
     """A result that is one table. The package supplies `records_of`, from `render.results`."""
 

@@ -46,6 +46,7 @@ QUESTIONS = [
     ["memory", GPU],
     ["timeline", FIXTURES / "format-1", "--module", "attention"],
     ["query", GPU, "SELECT name, seconds FROM ops"],
+    ["report", GPU, "--output", os.devnull],
     ["graph", CHAINED],
     ["convert", DEMO / "four_branches.traced.pb"],
 ]

@@ -11,8 +11,9 @@ from irlens.analysis.devices.option import parse_device
 from irlens.api.graph import Cost, Graph
 from irlens.dump import Catalog, Program, Unreadable, list_source
 from irlens.dump.profiles import Profiles
+from irlens.formats.places import on_disk
 from irlens.ir import IrlensError
-from irlens.reported import Reported
+from irlens.reported import Reported, Shareable
 from irlens.subject import Choice, Subjects, defaults
 from irlens.subject.choosing import executed_stage
 from irlens.subject.functions import Function, Functions
@@ -41,7 +42,7 @@ def load(path: object, *, profile: str | os.PathLike[str] | None = None, batch: 
     return dump
 
 
-class Dump(Reported):
+class Dump(Reported, Shareable):
     """The modules found at a path. None is parsed until a graph of it is asked for."""
 
     def __init__(self, catalog: Catalog) -> None:
@@ -141,6 +142,11 @@ class Dump(Reported):
             parse_device(device)
         return diagnose(self._catalog, subjects, cost)
 
+    @property
+    def _is_one_module(self) -> bool:
+        """Such a file is compared with the other side's main module, whatever the two are called."""
+        return not on_disk(self._catalog.path).is_dir() and len(self.modules) == 1 and not self.modules[0].signatures
+
     def diff(self, other: Dump, stage: str | None = None) -> Changes:
         """From this dump to the other, over all their functions."""
         from irlens.subject.changes import of_dumps, sides_of
@@ -185,3 +191,31 @@ class Dump(Reported):
             lambda: self.doctor(module, stage, cost=cost, device=device),
             self.unreadable,
         )
+
+    def report(
+        self,
+        file: str | os.PathLike[str] = "report.html",
+        module: str | None = None,
+        stage: str | None = None,
+        *,
+        before: Dump | None = None,
+        cost: Cost = "auto",
+        device: str | None = None,
+        source: bool = True,
+        source_root: str | os.PathLike[str] | None = None,
+        everything: bool = False,
+    ) -> Path:
+        """Write one HTML page to share, and return its path. With `before`, the page also shows what changed since then."""
+        Shareable.write_page(
+            Path(file),
+            dump=self,
+            before=before,
+            module=module,
+            stage=stage,
+            cost=cost,
+            device=device,
+            with_source=source,
+            source_root=None if source_root is None else Path(source_root),
+            everything=everything,
+        )
+        return Path(file)

@@ -33,7 +33,7 @@ _QUESTIONS = {
         "show": "structure.show",
         "query": "query.query",
     },
-    "How do I show it to others?": {"graph": "picture.graph", "convert": "dumping.convert"},
+    "How do I show it to others?": {"report": "report.report", "graph": "picture.graph", "convert": "dumping.convert"},
 }
 _HOMES = {name: home for commands in _QUESTIONS.values() for name, home in commands.items()}
 

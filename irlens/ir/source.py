@@ -33,6 +33,11 @@ class SourceLine(NamedTuple):
     def in_framework(self) -> bool:
         return _distance(self.file) == 2
 
+    @property
+    def is_users(self) -> bool:
+        """In neither a framework nor an installed package."""
+        return _distance(self.file) == 0
+
 
 Stack = tuple[SourceLine, ...]
 """Innermost frame first."""

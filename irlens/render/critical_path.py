@@ -15,6 +15,7 @@ from irlens.render import words
 from irlens.render.document import Document
 from irlens.render.spans import CONTROL_EDGE, NAME, QUIET, Span
 
+LOOP_TITLE = "Most of that is the loop"
 _TOTALS = 6
 _BOUNDS = {"launch": "launch overhead", "loop": "loops", "branch": "branches", "host": "the host link"}
 
@@ -73,7 +74,7 @@ def as_json(result: CriticalPath) -> dict[str, Any]:
     }
 
 
-def _time(step: Step) -> str:
+def step_time(step: Step) -> str:
     if step.is_unknown:
         return "unknown"
     return f"~{units.seconds(step.cost)}" if step.is_estimated else units.seconds(step.cost)
@@ -102,7 +103,7 @@ def steps_table(
             Span("control ⇢" if step.via == CONTROL else "", CONTROL_EDGE),
             Span(step.name, NAME if step.cost else QUIET),
             step.kind,
-            "" if unit == "ops" else _time(step),
+            "" if unit == "ops" else step_time(step),
             *_whose(labels, step),
         )
         for number, step in shown
@@ -146,9 +147,7 @@ def as_text(out: Document, result: CriticalPath, *, limit: int | None, slack: bo
         out.heading("Ops that could be running, over time")
         parallelism_chart(out, result)
     for loop, inner in dominant_loops(result):
-        out.heading(
-            f"Most of that is the loop {loop.loop.op.name}{words.whose(result.table.labels, loop.loop.op).text}"
-        )
+        out.heading(f"{LOOP_TITLE} {loop.loop.op.name}{words.whose(result.table.labels, loop.loop.op).text}")
         out.paragraph(_loop_summary(loop))
         _steps(out, inner, limit, result.table.labels)
     if slack:
@@ -176,7 +175,7 @@ def _steps(out: Document, result: CriticalPath, limit: int | None, labels: Label
             steps = unknown + [step for step in totals.dearest[:_TOTALS] if step not in unknown]
             rows = [
                 (
-                    _time(s),
+                    step_time(s),
                     "" if s.is_unknown else share(s.cost)[1],
                     Span(s.name, NAME),
                     s.kind,

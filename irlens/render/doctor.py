@@ -66,11 +66,20 @@ def findings(out: Document, found: Sequence[Finding], *, name_modules: bool) -> 
         out.paragraph(f"Figures are {finding.basis}.", indent=2, style=QUIET)
 
 
-def as_text(out: Document, result: Diagnosis) -> None:
+def headline(result: Diagnosis) -> str:
     warnings = sum(finding.severity == "warning" for finding in result.findings)
     counts = f"{units.count(warnings, 'warning')} and {units.count(len(result.findings) - warnings, 'note')}"
-    out.heading(f"{counts if result.findings else 'No findings'} in {units.count(result.examined, 'module')}")
+    return f"{counts if result.findings else 'No findings'} in {units.count(result.examined, 'module')}"
+
+
+def as_text(out: Document, result: Diagnosis) -> None:
+    out.heading(headline(result))
     findings(out, result.findings, name_modules=result.examined > 1)
+    remarks(out, result)
+
+
+def remarks(out: Document, result: Diagnosis) -> None:
+    """What was checked, and what was not."""
     if not result.findings:
         out.paragraph(f"Checked for: {', '.join(result.checked)}.", hang=2)
     if result.unchecked:

@@ -111,13 +111,19 @@ def boundaries(out: Document, found: Sequence[Boundary], limit: int | None, *, s
             words.source(boundary.producer.source),
             target=boundary.consumer if boundary.producer is seen_from else boundary.producer,
         )
-        if boundary.evidence == "xla":
-            about = "of this pair" if boundary.scope == "pair" else "of the producer"
-            out.paragraph(f'XLA says {about}: "{boundary.reason}"', indent=4, hang=2, style="cyan")
-        out.paragraph(
-            f"{'From the graph' if boundary.record else 'Inferred'}: {boundary.explanation}", indent=4, hang=2
-        )
+        *recorded, explained = reasons(boundary)
+        for said in recorded:
+            out.paragraph(said, indent=4, hang=2, style="cyan")
+        out.paragraph(explained, indent=4, hang=2)
     words.left_out(out, len(found), limit, "boundary", "boundaries")
+
+
+def reasons(boundary: Boundary) -> list[str]:
+    """XLA's own, if it gave one, and then what the graph shows."""
+    if boundary.evidence != "xla":
+        return [f"Inferred: {boundary.explanation}"]
+    about = "of this pair" if boundary.scope == "pair" else "of the producer"
+    return [f'XLA says {about}: "{boundary.reason}"', f"From the graph: {boundary.explanation}"]
 
 
 def _kinds(fusion: Fusion) -> str:
@@ -169,7 +175,7 @@ def _table(out: Document, fusions: Sequence[Fusion], labels: Labels, limit: int 
     words.left_out(out, len(fusions), limit, "fusion")
 
 
-def _duplicates(out: Document, found: Sequence[Duplication], limit: int | None) -> None:
+def duplicates(out: Document, found: Sequence[Duplication], limit: int | None) -> None:
     extra = f"{units.count(sum(d.extra_ops for d in found), 'op')} and {units.flops(sum(d.extra_flops for d in found))}"
     out.heading(f"Computed again in several fusions: {extra} more than needed")
     rows = [
@@ -209,18 +215,18 @@ def _fate(out: Document, result: Fusions, fate: Fate, limit: int | None) -> None
         words.left_out(out, len(fate.decisions), limit, "decision")
 
 
-def as_text(out: Document, result: Fusions, *, limit: int | None) -> None:
-    if result.fate:
-        _fate(out, result, result.fate, limit)
-    else:
-        counts = Counter(fusion.category for fusion in result.fusions)
-        calls = units.count(counts["library"] + len(result.library_calls), "library call")
-        out.heading(
-            f"{units.count(counts['fusion'], 'fusion')}, {units.count(counts['wrapper'], 'wrapper')} around one op, {calls}"
-        )
-        if result.fusions:
-            out.paragraph("The most memory traffic saved first; ● is on the critical path.", style=QUIET)
-        _table(out, result.fusions, result.labels, limit)
+def kernels(out: Document, result: Fusions, limit: int | None) -> None:
+    counts = Counter(fusion.category for fusion in result.fusions)
+    calls = units.count(counts["library"] + len(result.library_calls), "library call")
+    out.heading(
+        f"{units.count(counts['fusion'], 'fusion')}, {units.count(counts['wrapper'], 'wrapper')} around one op, {calls}"
+    )
+    if result.fusions:
+        out.paragraph("The most memory traffic saved first; ● is on the critical path.", style=QUIET)
+    _table(out, result.fusions, result.labels, limit)
+
+
+def boundaries_summary(out: Document, result: Fusions) -> None:
     recorded = sum(boundary.evidence == "xla" for boundary in result.boundaries)
     total = units.size(sum(boundary.bytes for boundary in result.boundaries))
     out.heading(
@@ -228,6 +234,14 @@ def as_text(out: Document, result: Fusions, *, limit: int | None) -> None:
     )
     for note in result.notes:
         out.paragraph(f"Note: {note}.", style=WARNING, hang=6)
+
+
+def as_text(out: Document, result: Fusions, *, limit: int | None) -> None:
+    if result.fate:
+        _fate(out, result, result.fate, limit)
+    else:
+        kernels(out, result, limit)
+    boundaries_summary(out, result)
     boundaries(out, result.boundaries, limit)
     if result.duplications:
-        _duplicates(out, result.duplications, limit)
+        duplicates(out, result.duplications, limit)

@@ -168,10 +168,14 @@ def axis(window: tuple[float, float], origin: float, columns: int) -> list[Span]
     return [Span(" " * LABEL_WIDTH + left + right.rjust(columns - len(left)), QUIET)]
 
 
-def passes_rows(out: Document, passes: Passes, window: tuple[float, float], columns: int | None = None) -> None:
+def passes_title(passes: Passes) -> str:
     order = "in single file" if passes.most_at_once == 1 else f"up to {passes.most_at_once} at once"
     place = f" at {units.short_source(line)}" if passes.op and (line := passes.op.source) else ""
-    out.heading(f"{len(passes.spans):,} timed passes through the loop {shorten(passes.loop, 44)}{place}: {order}")
+    return f"{len(passes.spans):,} timed passes through the loop {shorten(passes.loop, 44)}{place}: {order}"
+
+
+def passes_rows(out: Document, passes: Passes, window: tuple[float, float], columns: int | None = None) -> None:
+    out.heading(passes_title(passes))
 
     def draw(width: int | None) -> Iterator[list[Span]]:
         room = columns or _columns(width)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from irlens import units
@@ -22,6 +22,7 @@ _EIGHTHS = " ▏▎▍▌▋▊▉"
 _LONGEST_TEXT = 70
 _LEAST_SHOWN = 0.005
 _MOSTLY = 0.5
+OVERLAP = "Some ops run side by side."
 
 
 def _row_json(result: Top, row: Group | ModuleCost) -> dict[str, Any]:
@@ -84,11 +85,11 @@ def as_text(out: Document, result: Top, *, limit: int | None) -> None:
         out.gap()
         rows = [row for row in result.rows if isinstance(row, Group)]
         nested = result.by in ("scope", "function")
-        _table(
+        groups_table(
             out,
             result,
             result.by,
-            _in_tree_order(rows[:limit]) if nested else _shown(result, rows, limit),
+            _in_tree_order(rows[:limit]) if nested else shown_rows(result, rows, limit),
             detailed=True,
         )
         words.left_out(out, len(rows), limit, "row")
@@ -98,18 +99,21 @@ def as_text(out: Document, result: Top, *, limit: int | None) -> None:
 
 def overview(out: Document, result: Top, limit: int | None) -> None:
     _summary(out, result)
-    if result.by == "scope":
-        title, parts = "layer", result.layers
-    else:
-        title, parts = "function", _by_innermost(result.grouped("function"))
-    for noun, groups in ((title, parts), ("line", result.grouped("line")), ("op", result.grouped("op"))):
+    for noun, groups in (main_parts(result), ("line", result.grouped("line")), ("op", result.grouped("op"))):
         if len(groups) > 1 or (groups and not groups[0].name.startswith("(no ")):
             out.gap()
             more = f" (top {limit:,} of {len(groups):,})" if limit is not None and len(groups) > limit else ""
-            _table(out, result, noun, _shown(result, groups, limit), title=noun + more)
+            groups_table(out, result, noun, shown_rows(result, groups, limit), title=noun + more)
 
 
-def _shown(result: Top, groups: Sequence[Group], limit: int | None) -> Sequence[Group]:
+def main_parts(result: Top) -> tuple[str, list[Group]]:
+    """Layers, or else functions, that do not overlap; and the word for one."""
+    if result.by == "scope":
+        return "layer", result.layers
+    return "function", _by_innermost(result.grouped("function"))
+
+
+def shown_rows(result: Top, groups: Sequence[Group], limit: int | None) -> Sequence[Group]:
     """A call of unknown time may be the slowest of all, so it is not cut off for its low estimate."""
     if limit is None or not result.table.has_unknown:
         return groups[:limit]
@@ -140,20 +144,39 @@ def _summary(out: Document, result: Top) -> None:
     out.heading(
         f"{shorten(result.function, 40)}{part}: {units.amount(result.total, result.unit)}{what} in one run{of_whole}"
     )
-    out.paragraph(_basis(result), style=QUIET)
+    out.paragraph(basis(result), style=QUIET)
     if result.scheduled is not None and result.cost == "time" and not part:
         out.paragraph(words.scheduled(result.scheduled, table))
-    step = result.step
-    parts = [(name, seconds) for name, seconds in step._asdict().items() if seconds]
-    if result.cost == "measured" or (len(parts) > 1 and result.unit != "ops"):
-        overlap = " Some ops run side by side." if table.total > 1.1 * step.total else ""
-        out.paragraph(f"A step takes {units.seconds(step.total)}: {_split(parts, step.total)}.{overlap}", hang=2)
-    phases = {group.name: group.cost for group in result.grouped("phase")}
-    if len(phases) > 1:
-        out.paragraph(f"Phases: {_split([(phase, phases.get(phase, 0)) for phase in PHASES], result.total)}.", hang=2)
+    if parts := step_parts(result):
+        step = result.step.total
+        overlap = f" {OVERLAP}" if ops_overlap(result) else ""
+        out.paragraph(f"A step takes {units.seconds(step)}: {_split(parts)}.{overlap}", hang=2)
+    if phases := phase_parts(result):
+        out.paragraph(f"Phases: {_split(phases)}.", hang=2)
 
 
-def _basis(result: Top) -> str:
+def step_parts(result: Top) -> dict[str, float]:
+    """The shares of the step. None are given where they would add nothing to the op time."""
+    parts = {name: seconds for name, seconds in result.step._asdict().items() if seconds}
+    is_worth_saying = result.cost == "measured" or (len(parts) > 1 and result.unit != "ops")
+    return _as_shares(parts, result.step.total) if is_worth_saying else {}
+
+
+def ops_overlap(result: Top) -> bool:
+    return result.table.total > 1.1 * result.step.total
+
+
+def phase_parts(result: Top) -> dict[str, float]:
+    """The shares of the phases, if there are several."""
+    costs = {group.name: group.cost for group in result.grouped("phase")}
+    return _as_shares({phase: costs.get(phase, 0) for phase in PHASES}, result.total) if len(costs) > 1 else {}
+
+
+def _as_shares(parts: Mapping[str, float], total: float) -> dict[str, float]:
+    return {name: value / total for name, value in parts.items() if value > _LEAST_SHOWN * total}
+
+
+def basis(result: Top) -> str:
     ties = result.subject.ties if result.cost == "measured" else None
     if ties is None:
         return words.basis(result.table)
@@ -161,8 +184,8 @@ def _basis(result: Top) -> str:
     return f"{words.basis(result.table)} They are means over {units.count(len(ties.steady), 'run')}{cut_runs}."
 
 
-def _split(parts: Sequence[tuple[str, float]], total: float) -> str:
-    return ", ".join(f"{name} {value / total:.0%}" for name, value in parts if value > _LEAST_SHOWN * total)
+def _split(shares: Mapping[str, float]) -> str:
+    return ", ".join(f"{name} {share:.0%}" for name, share in shares.items())
 
 
 def bar(share: float, width: int = _BAR_WIDTH) -> Span:
@@ -179,7 +202,7 @@ def amount(result: Top, group: Group, value: float | None = None) -> str:
     return mark + units.amount(group.cost if value is None else value, result.unit)
 
 
-def _rate(result: Top, group: Group) -> str:
+def rate(result: Top, group: Group) -> str:
     """What the ops reached of whatever bounds them."""
     if result.unit == "ops":
         return ""
@@ -193,9 +216,17 @@ def _rate(result: Top, group: Group) -> str:
     return f"memory, {units.size(group.touched / group.cost)}/s" if bound == "memory" else bound
 
 
-def _table(
-    out: Document, result: Top, by: str, groups: Sequence[Group], *, title: str = "", detailed: bool = False
+def groups_table(
+    out: Document,
+    result: Top,
+    by: str,
+    groups: Sequence[Group],
+    *,
+    title: str = "",
+    detailed: bool = False,
+    quote: bool = True,
 ) -> None:
+    """With `quote`, a line comes with its text."""
     is_tree = detailed and by in ("scope", "function")
     rows: list[Sequence[Cell]] = []
     parents = (
@@ -212,7 +243,7 @@ def _table(
             name = Span(group.name + SELF, NAME)
         else:
             name = Span("  " * (len(group.path) - 1) + group.path[-1] if is_tree else group.name, NAME)
-        text = cut(result.subject.sources.text(source), _LONGEST_TEXT) if by == "line" and source else ""
+        text = cut(result.subject.sources.text(source), _LONGEST_TEXT) if quote and by == "line" and source else ""
         if by == "op" and result.subject.module.dialect.precedes_compiler:  # whose ops are named by numbers
             text = group.own[0].row.op.kind
         rows.append(
@@ -229,7 +260,7 @@ def _table(
                 Span(units.short_source(source) if source and by in ("layer", "scope", "function") else "", SOURCE),
                 f"{group.runs:,.0f}" if detailed and by in ("op", "kind") else "",
                 units.flops(group.flops) if detailed and group.flops and by != "line" else "",
-                _rate(result, group) if by != "line" and (result.cost == "measured" or by == "op") else "",
+                rate(result, group) if by != "line" and (result.cost == "measured" or by == "op") else "",
             )
         )
     header = (

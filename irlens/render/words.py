@@ -9,7 +9,7 @@ from irlens.ir import Op, SourceLine
 from irlens.render.document import Document
 from irlens.render.spans import QUIET, SOURCE, Span
 
-_LEAST_MENTIONED = 0.005
+LEAST_MENTIONED = 0.005
 _MOSTLY = 0.5
 
 
@@ -23,7 +23,7 @@ def basis(table: Table) -> str:
         return "Each working op counts 1."
     if table.name == "measured":
         estimated = table.estimated_share
-        if estimated < _LEAST_MENTIONED:
+        if estimated < LEAST_MENTIONED:
             return "Times are measured."
         start = "Times are mostly estimates" if estimated > _MOSTLY else "Times are measured"
         return f"{start}: {estimated:.0%} is estimated (~), for ops that the profiler does not time."

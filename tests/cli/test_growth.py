@@ -75,13 +75,15 @@ def ordered(size):
 
 def question(command, file):
     sql = "SELECT * FROM ops JOIN edges ON id = to_id"
-    return [command, file, *{"show": ["last"], "why": ["v1", "last"], "diff": [file], "query": [sql]}.get(command, [])]
+    more = {"show": ["last"], "why": ["v1", "last"], "diff": [file], "query": [sql]}
+    more["report"] = ["--all", "--output", file.with_suffix(".html")]
+    return [command, file, *more.get(command, [])]
 
 
 @pytest.mark.parametrize("graph", [chain, concatenated, fused, combined, carried, called, barred, ordered])
 @pytest.mark.parametrize(
     "command",
-    "top stats critical-path width show why doctor control-edges loops fusions diff memory collectives query".split(),
+    "top stats critical-path width show why doctor control-edges loops fusions diff memory collectives query report".split(),
 )
 def test_four_times_the_ops_take_under_five_times_the_calls(cli, write, graph, command):
     calls = []

@@ -1,0 +1,60 @@
+"""`irlens report`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+from irlens import units
+from irlens.cli import options as o
+from irlens.cli import output
+from irlens.cli.parameters import Argument, Option
+from irlens.formats.places import shown
+
+
+def report(
+    *,
+    path: o.PathArgument = None,
+    second: Annotated[
+        str | None, Argument("[B]", help="A later dump. The page is then about B, with what changed since PATH.")
+    ] = None,
+    file: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Where to write the page. Default: report.html.")
+    ] = None,
+    source: Annotated[
+        bool, Option("--source/--no-source", help="Quote the lines of your source that cost, as is the default.")
+    ] = True,
+    source_root: Annotated[
+        Path | None,
+        Option(metavar="DIR", must_be="directory", help="Where your source is, for a dump made elsewhere."),
+    ] = None,
+    prices: o.Prices,
+    where: o.InModule,
+    everything: Annotated[
+        bool, Option("--all", "-a", help="Leave nothing out, however large the page gets. Quotes whole source files.")
+    ] = False,
+    as_json: o.JsonOption = False,
+) -> None:
+    """Write one HTML page to share, which opens without irlens or a network.
+
+    Example: irlens report dump_dir -o report.html --no-source
+    """
+    from irlens.render.report.contents import Contents
+    from irlens.render.report.writing import write_page
+
+    file = file or Path("report.html")
+    before = None if second is None else o.open_dump(path, batch=where.batch)
+    dump = o.open_dump(path if second is None else second, prices.profile, where.batch)
+    contents = Contents(dump, before, where.module, where.stage, prices.cost, prices.device, source, source_root)
+    if before is not None:
+        o.report_unreadable(before)
+    graph = None if contents.is_profile_alone else o.announced(contents.graph, stage_is_default=where.stage is None)
+    made = write_page(file, contents, everything=everything)
+    for failure in made.failures:
+        output.notice(failure)
+    if made.sources:
+        output.notice(f"the page quotes {units.some(list(map(shown, made.sources)))}; --no-source leaves that out")
+    if made.left_out:
+        output.notice("the page lists what it left out to stay small; --all keeps everything")
+    facts = {"file": str(file), "sources": list(map(shown, made.sources)), "left_out": made.left_out}
+    output.report(as_json, lambda: facts, lambda out: out.line(f"Wrote {file} ({units.size(len(made.html))})"), graph)

@@ -1,0 +1,1 @@
+"""`irlens report`: one HTML page that needs nothing else. `writing.write_page` makes it."""

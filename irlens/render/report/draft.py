@@ -1,0 +1,57 @@
+"""What the sections share while one page is written."""
+
+from __future__ import annotations
+
+import contextlib
+
+from irlens.analysis.attribution.groups import Group
+from irlens.ir import Op, SourceLine
+from irlens.lazy import cached_property
+from irlens.render.report.contents import Contents
+from irlens.render.report.excerpts import Excerpts
+from irlens.render.report.op_lists import OpLists
+from irlens.render.report.room import Room
+
+ROWS = 1000
+"""In a table, unless the page would be too large."""
+
+
+class NotHere(Exception):
+    """A section has nothing to show for this dump. The message says why."""
+
+
+class Draft:
+    def __init__(self, contents: Contents, room: Room) -> None:
+        self.contents = contents
+        self.room = room
+        self.notes: set[str] = set()
+        """Those already on the page. Several commands give the same ones."""
+
+    @cached_property
+    def flagged(self) -> dict[SourceLine, list[str]]:
+        """The rules that found something at each line."""
+        found: dict[SourceLine, list[str]] = {}
+        with contextlib.suppress(Exception):  # the section of the findings says why
+            for finding in self.contents.diagnosis.findings:
+                if finding.source:
+                    found.setdefault(finding.source.place, []).append(finding.rule)
+        return found
+
+    @cached_property
+    def excerpts(self) -> Excerpts:
+        wanted = [] if self.contents.is_profile_alone else [*self.flagged, *filter(None, self.contents.lines)]
+        return Excerpts(self.contents, self.room, wanted)
+
+    @cached_property
+    def lists(self) -> OpLists:
+        return OpLists(self.room, self.excerpts.anchors)
+
+    def list_for(self, target: object, title: str) -> int | None:
+        """The ops behind a block's target: an op, several, or a group of `top`."""
+        if isinstance(target, Op):
+            return self.lists.of_op(self.contents.top, target)
+        if isinstance(target, Group):
+            return self.lists.of_group(self.contents.top, target, title)
+        if isinstance(target, tuple | list) and target:
+            return self.lists.of_ops(self.contents.top, title, target)
+        return None

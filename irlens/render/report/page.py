@@ -1,0 +1,180 @@
+"""Puts the sections, the style sheet and the script together as one page."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import json
+from collections.abc import Callable, Iterator
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+from typing import NamedTuple
+
+from irlens import units
+from irlens.ir import IrlensError
+from irlens.render.report.contents import Contents, name_of
+from irlens.render.report.draft import Draft, NotHere
+from irlens.render.report.inline import sentence
+from irlens.render.report.markup import Html, join, tag
+from irlens.render.report.room import Room
+from irlens.render.report.sections.changes import changes
+from irlens.render.report.sections.collectives import collectives
+from irlens.render.report.sections.findings import findings
+from irlens.render.report.sections.flame import layers
+from irlens.render.report.sections.fusions import fusions
+from irlens.render.report.sections.memory import memory
+from irlens.render.report.sections.ops import ops
+from irlens.render.report.sections.overview import overview
+from irlens.render.report.sections.path import path
+from irlens.render.report.sections.source import source
+from irlens.render.report.sections.timeline import timeline
+from irlens.render.spans import shorten
+
+MOST_BYTES = 8_000_000
+# Each is tried in turn, until the page is small enough.
+_SCALES = (1, 1 / 2, 1 / 5, 1 / 20, 1 / 100)
+_WIDEST_MODULE = 60
+_KEYS = (
+    "Tab goes from part to part, and the arrow keys move in a table or a drawing. Enter lists ops; Escape goes back."
+)
+_STYLES = ("page.css", "tables.css", "drawings.css")
+_SCRIPTS = ("tables.js", "ops.js", "drawings.js")
+
+
+class Section(NamedTuple):
+    name: str
+    title: str
+    write: Callable[[Draft], Html]
+
+
+class Made(NamedTuple):
+    html: bytes
+    sources: list[Path]
+    """The files whose text it quotes."""
+    left_out: list[str]
+    failures: list[str]
+
+
+_OVERVIEW = Section("overview", "Overview", overview)
+_CHANGES = Section("changes", "Changes", changes)
+_TIMELINE = Section("timeline", "Timeline", timeline)
+_OF_A_MODULE = (
+    Section("findings", "Findings", findings),
+    Section("layers", "Layers", layers),
+    Section("source", "Source", source),
+    Section("path", "Critical path", path),
+    Section("memory", "Memory", memory),
+    Section("fusions", "Fusions", fusions),
+    Section("collectives", "Collectives", collectives),
+    _TIMELINE,
+    Section("ops", "Ops", ops),
+)
+
+
+def make_page(contents: Contents, *, everything: bool) -> Made:
+    for scale in (None,) if everything else _SCALES:
+        made = _page(Draft(contents, Room(scale)))
+        if len(made.html) <= MOST_BYTES:
+            break
+    return made
+
+
+def _page(draft: Draft) -> Made:
+    contents = draft.contents
+    sections = [_TIMELINE] if contents.is_profile_alone else [_OVERVIEW, *_OF_A_MODULE]
+    if contents.before is not None:
+        sections.insert(1, _CHANGES)
+    shown: dict[Section, Html] = {}
+    absent: dict[Section, str] = {}
+    failures = []
+    for section in sections:
+        try:
+            shown[section] = section.write(draft)
+        except NotHere as reason:
+            absent[section] = str(reason)
+        except MemoryError:
+            raise
+        except Exception as error:  # one section's failure must not lose the others
+            why = str(error) if isinstance(error, IrlensError) else f"this is a bug in irlens: {error!r}"
+            absent[section] = f"It could not be made: {why}"
+            failures.append(f"the section {section.title} could not be made: {why}")
+    if shortened := draft.lists.shortened:
+        draft.room.left_out.append(f"the cheapest ops of {units.count(shortened, 'long list')} of ops")
+    title = name_of(contents.dump) if contents.is_profile_alone else contents.graph.function
+    links = (tag("a", section.title, href=f"#{section.name}") for section in shown)
+    body = join(
+        tag("nav", tag("div", tag("b", "irlens"), links), aria_label="Sections"),
+        tag("main", _heading(contents, title), map(_section, shown.items()), tag("footer", _footer(draft, absent))),
+    )
+    sources = [excerpt.found for excerpt in draft.excerpts.files if excerpt.found]
+    return Made(_document(title, body, draft.lists.data).encode(), sources, draft.room.left_out, failures)
+
+
+def _heading(contents: Contents, title: str) -> Html:
+    about = "A profile, without the modules that ran"
+    if not contents.is_profile_alone:
+        module = shorten(contents.graph.module, _WIDEST_MODULE)
+        about = f"Module {module}, stage {contents.graph.stage}, in {name_of(contents.dump)}"
+    return tag(
+        "header",
+        tag("h1", title),
+        tag("p", about, class_="dim"),
+        tag("noscript", tag("p", "Without JavaScript, nothing zooms, sorts or opens a list of ops.", class_="note")),
+    )
+
+
+def _section(entry: tuple[Section, Html]) -> Html:
+    section, html = entry
+    heading = None if section is _OVERVIEW else tag("h2", section.title)
+    return tag("section", heading, html, id=section.name, aria_label=section.title)
+
+
+def _footer(draft: Draft, absent: dict[Section, str]) -> Iterator[Html]:
+    missing = [
+        tag("li", tag("b", f"{section.title}. "), sentence(draft, why), id=section.name)
+        for section, why in absent.items()
+    ]
+    missing += [
+        tag("li", tag("b", "Not read: "), sentence(draft, broken.error))
+        for dump in draft.contents.dumps
+        for broken in draft.room.first(dump.unreadable, 20, "files that could not be read")
+    ]
+    if missing:
+        yield join(tag("h2", "Not on this page"), tag("ul", missing))
+    if left_out := draft.room.left_out:
+        yield tag("h2", "Left out to keep the page small")
+        yield tag("ul", (tag("li", what) for what in left_out), id="left-out")
+        yield tag(
+            "p", sentence(draft, "Totals still count them. `irlens report --all` leaves nothing out."), class_="dim"
+        )
+    yield tag("p", _KEYS, class_="dim small scripted")
+    yield tag("p", f"Made by irlens {version('irlens')}.", class_="dim small")
+
+
+def _document(title: str, body: Html, data: object) -> str:
+    assets = files("irlens.render.report") / "assets"
+    style = "\n".join((assets / name).read_text("utf-8") for name in _STYLES)
+    script = "\n".join((assets / name).read_text("utf-8") for name in _SCRIPTS)
+    policy = (
+        f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; base-uri 'none'; form-action 'none'"
+    )
+    # Without a `<`, no name can end the element that holds the data.
+    embedded = json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
+    head = tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        tag("meta", http_equiv="Content-Security-Policy", content=policy),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("title", f"{title} · irlens"),
+        tag("style", Html(style)),
+    )
+    scripts = (
+        tag("script", Html(embedded), type="application/json", id="data"),
+        tag("script", Html(script), type="module"),
+    )
+    return f"<!doctype html>\n{tag('html', head, tag('body', body, scripts), lang='en')}\n"
+
+
+def _hash(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

@@ -1,0 +1,56 @@
+"""`irlens doctor`: what to change, and what that should save."""
+
+from __future__ import annotations
+
+from irlens import units
+from irlens.doctor.finding import Finding
+from irlens.render import doctor, words
+from irlens.render.report import prose
+from irlens.render.report.draft import Draft
+from irlens.render.report.inline import opener, sentence, span_html
+from irlens.render.report.markup import Html, join, tag
+
+_FINDINGS = 100
+
+
+def findings(draft: Draft) -> Html:
+    result = draft.contents.diagnosis
+    (remarks,), notes = prose.outline(lambda out: doctor.remarks(out, result))
+    return join(
+        prose.lead(draft, doctor.headline(result)),
+        (_card(draft, finding) for finding in draft.room.first(result.findings, _FINDINGS, "findings")),
+        tag("div", prose.flow(draft, remarks.blocks), class_="dim small"),
+        prose.flow(draft, notes),
+    )
+
+
+def _card(draft: Draft, finding: Finding) -> Html:
+    gain = doctor.gain(finding)
+    is_elsewhere = finding.module and draft.contents.diagnosis.examined > 1
+    head = tag(
+        "h3",
+        tag("span", finding.severity, class_="badge"),
+        opener(_ops(draft, finding), finding.rule),
+        span_html(draft, words.source(finding.source)),
+        tag("span", f"in {finding.module}", class_="dim") if is_elsewhere else None,
+    )
+    return tag(
+        "article",
+        tag("header", head, tag("p", f"Should save {gain}", class_="gain") if gain else None),
+        tag("p", sentence(draft, finding.message)),
+        tag("ul", (tag("li", sentence(draft, fact)) for fact in finding.evidence)) if finding.evidence else None,
+        tag("p", tag("b", "Try: "), sentence(draft, finding.advice), class_="advice"),
+        tag("p", f"Figures are {finding.basis}.", class_="dim small"),
+        class_=f"finding is-{finding.severity}",
+    )
+
+
+def _ops(draft: Draft, finding: Finding) -> int | None:
+    if not finding.members:
+        return None
+    contents = draft.contents
+    top = contents.top
+    if (finding.module, finding.stage) != (contents.graph.module, contents.graph.stage):
+        top = contents.dump.graph(finding.module, finding.stage or None, device=contents.device).top(cost=contents.cost)
+    where = f" at {units.short_source(finding.source)}" if finding.source else ""
+    return draft.lists.of_ops(top, f"{finding.rule}{where}: {units.some(finding.ops, 2)}", finding.members)

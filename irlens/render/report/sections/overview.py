@@ -1,0 +1,89 @@
+"""The top of the page: which function this is, how long it takes, and what that rests on."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+
+from irlens import units
+from irlens.render import top as top_text
+from irlens.render import words
+from irlens.render.report import charts
+from irlens.render.report.contents import Contents
+from irlens.render.report.draft import Draft
+from irlens.render.report.inline import sentence
+from irlens.render.report.markup import Html, join, tag
+
+_BASES = {"measured": "measured", "time": "estimated", "ops": "counted, not timed"}
+
+
+def overview(draft: Draft) -> Html:
+    contents = draft.contents
+    top = contents.top
+    facts = [top_text.basis(top)]
+    if top.scheduled is not None and top.cost == "time":
+        facts.append(words.scheduled(top.scheduled, top.table))
+    bars = []
+    if parts := top_text.step_parts(top):
+        bars.append(charts.split_bar("A step", parts))
+        facts += [top_text.OVERLAP] if top_text.ops_overlap(top) else []
+    if phases := top_text.phase_parts(top):
+        bars.append(charts.split_bar("Phases", phases))
+    return join(
+        tag("div", _tiles(contents), class_="tiles"),
+        tag("p", " ".join(facts), class_="dim"),
+        tag("div", bars, class_="splits"),
+        (tag("p", sentence(draft, f"Note: {note}"), class_="note") for note in contents.graph.notes),
+    )
+
+
+def _tile(section: str, title: str, figure: str, remark: str, *, is_bad: bool = False) -> Html:
+    return tag(
+        "a",
+        tag("span", title),
+        tag("strong", figure),
+        tag("span", remark),
+        href=f"#{section}",
+        class_="tile bad" if is_bad else "tile",
+    )
+
+
+def _tiles(contents: Contents) -> Iterator[Html]:
+    top = contents.top
+    basis = _BASES[top.cost]
+    if top_text.step_parts(top):
+        yield _tile("timeline" if top.cost == "measured" else "layers", "A step", units.seconds(top.step.total), basis)
+    if top.cost == "measured" and top.table.estimated_share >= words.LEAST_MENTIONED:
+        basis = f"{top.table.estimated_share:.0%} estimated"
+    least = "≥" if top.table.has_unknown else ""
+    title = "Ops in one run" if top.unit == "ops" else "Op time in one run"
+    yield _tile("layers", title, least + units.amount(top.total, top.unit), basis)
+    for tile in (_path, _memory, _findings):
+        with contextlib.suppress(Exception):  # its own section says why
+            yield tile(contents)
+
+
+def _path(contents: Contents) -> Html:
+    path = contents.graph.critical_path(contents.cost)
+    length = ("≥" if path.table.has_unknown else "") + units.amount(path.length, path.unit)
+    return _tile("path", "Critical path", length, f"parallelism {path.parallelism:.3g}")
+
+
+def _memory(contents: Contents) -> Html:
+    memory = contents.graph.memory()
+    remark = "from XLA" if memory.basis == "xla" else "estimated"
+    if memory.fits is False:
+        remark = "ran out of memory" if memory.ran_out else f"does not fit in {units.size(memory.capacity or 0)}"
+    elif memory.capacity:
+        remark += f"; the device has {units.size(memory.capacity)}"
+    return _tile("memory", "Peak memory", units.size(memory.peak_bytes), remark, is_bad=memory.fits is False)
+
+
+def _findings(contents: Contents) -> Html:
+    findings = contents.diagnosis.findings
+    if not findings:
+        return _tile("findings", "Findings", "None", f"in {units.count(contents.diagnosis.examined, 'module')}")
+    first = findings[0]
+    alike = sum(finding.severity == first.severity for finding in findings)
+    remark = units.some([finding.rule for finding in findings], 1)
+    return _tile("findings", "Findings", units.count(alike, first.severity), remark, is_bad=first.severity == "warning")
