@@ -237,7 +237,7 @@ class FunctionChange:
         if old.device == new.device or not old.device.family == new.device.family == "cpu":
             return new.table("time")
         table = price(new.flow, by_time(new.module, old.device))
-        table.earlier = new.table("time").earlier
+        table.earlier, table.layer_names = new.table("time").earlier, new.table("time").layer_names
         return table
 
 

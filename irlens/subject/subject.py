@@ -172,7 +172,7 @@ class Subject:
                 table = price(self.flow, prices if name == "time" else by_count(prices))
                 table.notes = coverage(table).notes if name == "time" else self._why_counted(cost)
                 table.notes += cut + (self.batch_notes if cost != "ops" else ())
-            table.earlier = self._before_optimization
+            table.earlier, table.layer_names = self._before_optimization, self._layer_names
             self._tables.setdefault(key, table)
         return self._tables[key]
 
@@ -183,8 +183,14 @@ class Subject:
         key = (f"{cost} as written", without_control)
         if key not in self._tables:
             notes = self._why_counted(cost) + (self.batch_notes if cost == "auto" else ())
-            self._tables.setdefault(key, count_ops(self.dag, notes, without_control=without_control))
+            table = count_ops(self.dag, notes, without_control=without_control)
+            table.layer_names = self._layer_names
+            self._tables.setdefault(key, table)
         return self._tables[key]
+
+    @cached_property
+    def _layer_names(self) -> dict[tuple[str, ...], str]:
+        return {tuple(layer.scope.split("/")): layer.name for layer in self.program.layers}
 
     def _why_counted(self, cost: str) -> tuple[str, ...]:
         return (

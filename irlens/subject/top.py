@@ -85,7 +85,7 @@ class Top(Reported, Tabular):
     @cached_property
     def layers(self) -> list[Group]:
         """Scopes that do not overlap: each without those in it, except that a Keras layer includes TensorFlow's own."""
-        known = {tuple(layer.scope.split("/")) for layer in self.subject.program.layers}
+        known = set(map(self.table.labels.as_the_user_names, self.table.layer_names))
 
         def layer_of(share: Share) -> tuple[str, ...]:
             path = share.label.path

@@ -77,8 +77,17 @@ class Labels:
             return _NAMELESS
         key = (self._calls_around(row), mark)
         if key not in self._named:
-            self._named[key] = self._scopes.read((*key[0], mark.origin), mark.stack)
+            scope, phase = self._scopes.read((*key[0], mark.origin), mark.stack)
+            self._named[key] = Named(self.as_the_user_names(scope), phase)
         return self._named[key]
+
+    def as_the_user_names(self, scope: Scope) -> Scope:
+        """TensorFlow numbers the scope of a layer's second call, as if it were another layer."""
+        known = self.table.layer_names
+        if not known:
+            return scope
+        layers = (known.get(scope[: depth + 1], name) for depth, name in enumerate(scope))
+        return tuple(layer if name.rpartition("_")[0] == layer else name for name, layer in zip(scope, layers))
 
     def recovered(self, row: Row, computation: str, position: int) -> Label | None:
         """For a product that has lost its name."""

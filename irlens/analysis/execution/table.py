@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from irlens.analysis.graph.dag import Dag
 from irlens.analysis.graph.longest import data_only, finish_times
 from irlens.ir import Op, Usage
+from irlens.ir.scopes import Scope
 from irlens.lazy import cached_property
 
 if TYPE_CHECKING:
@@ -98,6 +99,8 @@ class Table:
         self.without_control = False
         self.earlier: Callable[[], Table | None] = lambda: None
         """Gives the table of the stage before optimization, which has the names that later ops have lost."""
+        self.layer_names: Mapping[Scope, str] = {}
+        """The name of the layer that each scope is, where a capture has noted it."""
         self.flow: Flow | None = None
         """None where ops are only counted as written. The columns below are then empty."""
         self.device: Device | None = None
