@@ -74,7 +74,7 @@ def diff_text(out: Document, result: Diff, figures: Figures, *, limit: int | Non
     out.gap()
     for change in result.changed[:limit]:
         old, new = change.old.op, change.new.op
-        was = f" (was {old.name})" * (old.name != new.name)
+        was = f" (was {old.name})" if old.name != new.name else ""
         out.line(
             Span(f"  ~ {new.name}", "yellow"),
             Span(f"{was}  {change.new.computation}  ", QUIET),
@@ -114,7 +114,8 @@ def passes_json(found: Sequence[Pass], history: History | None, *, everything: b
 
 
 def _move(before: int | None, after: int | None) -> Span:
-    return Span(f"{after or 0:,}", QUIET) if before == after else Span(f"{before or 0:,} → {after or 0:,}")
+    old, new = ("unknown" if number is None else f"{number:,}" for number in (before, after))
+    return Span(new, QUIET) if before == after else Span(f"{old} → {new}")
 
 
 def passes_text(out: Document, found: Sequence[Pass], *, everything: bool) -> None:
@@ -134,7 +135,7 @@ def passes_text(out: Document, found: Sequence[Pass], *, everything: bool) -> No
             rows.append(
                 (
                     Span(step.name, NAME),
-                    *(Span(f"{sign}{n:,}" * bool(n), style) for sign, n, style in counts),
+                    *(Span(f"{sign}{n:,}" if n else "", style) for sign, n, style in counts),
                     _move(*step.ops),
                     _move(*step.length),
                 )
@@ -142,8 +143,9 @@ def passes_text(out: Document, found: Sequence[Pass], *, everything: bool) -> No
             targets.append(step)
     out.gap()
     out.table(("pass", ">added", ">removed", ">changed", ">ops", ">path, in ops"), rows, targets=targets)
-    if any(not step.alone and not step.idle for step in found) or not found:
-        out.notes(['a step named "up to" covers passes that were not dumped; `irlens capture --passes` dumps them all'])
+    if merged := next((step for step in found if not step.alone and not step.idle), None):
+        way_out = "; `irlens capture --passes` dumps them all" if merged.is_xla else ""
+        out.notes([f'a step named "up to" covers passes that were not dumped{way_out}'])
 
 
 def history_text(out: Document, name: str, history: History) -> None:
@@ -151,11 +153,9 @@ def history_text(out: Document, name: str, history: History) -> None:
         f"{name}: {history.last.kind}" + (f" from {units.short_source(line)}" if (line := history.last.source) else "")
     )
     if not history.events or history.events[0].what != "made":
-        out.line("  It is there in the first stage.")
+        out.line("  It is already in the first stage.")
     out.table(("", "", ""), [(event.what, Span(event.by, NAME), event.detail) for event in history.events])
-    gone = bool(history.events) and history.events[-1].what == "removed"
-    out.line(
-        f"  If it was fused, `irlens fusions --op {name}` tells where it went."
-        if gone
-        else f"  In the last stage it is {history.last.name}."
-    )
+    if not history.events or history.events[-1].what != "removed":
+        out.line(f"  In the last stage it is {history.last.name}.")
+    elif history.is_xla:
+        out.line(f"  If it was fused, `irlens fusions --op {name}` tells where it went.")

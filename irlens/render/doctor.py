@@ -13,6 +13,8 @@ from irlens.render import words
 from irlens.render.document import Document
 from irlens.render.spans import NAME, QUIET, SOURCE, WARNING, Span
 
+_MOST_NOTES = 3
+
 
 def as_json(result: Diagnosis, unlisted: Sequence[Unreadable]) -> dict[str, Any]:
     return {
@@ -91,6 +93,8 @@ def remarks(out: Document, result: Diagnosis) -> None:
         [
             *(f"not examined: {broken.error}" for broken in result.unexamined),
             *(f"{rule} could not check {module or 'the dump'}: {error}" for rule, module, error in result.failures),
-            *result.notes[:3],
+            *result.notes[:_MOST_NOTES],
         ]
     )
+    if (hidden := len(result.notes) - _MOST_NOTES) > 0:
+        out.line(Span(f"and {units.count(hidden, 'more note')} (--json lists them)", QUIET))

@@ -16,7 +16,7 @@ from irlens.analysis.attribution.folding import Folded
 from irlens.analysis.execution.table import Table
 from irlens.analysis.graph.dag import Dag, is_back_edge
 from irlens.analysis.graph.inline import Copy
-from irlens.ir import CONTROL, Computation, Edge, IrlensError, Op
+from irlens.ir import CONTROL, Computation, IrlensError, Op
 from irlens.render import folds, words
 from irlens.render.spans import printable, shorten
 from irlens.subject.drawing import Selection
@@ -90,39 +90,35 @@ def draw(selection: Selection, *, most: int = MOST_OPS) -> Picture:
     graph = _new_graph()
     bodies = _bodies_that_fit(table, ops, most - len(ops), focus)
     _Scopes(table, ids, set(path), bodies, focus).fill(graph, ops, 0)
+    edges = _draw_edges(graph, ids, bodies, path, most * _MOST_EDGES_AN_OP)
+    shown = []
+    if len(wanted) > most:
+        shown.append(f"the {len(ops):,} most important of {len(wanted):,} ops")
+    if edges > most * _MOST_EDGES_AN_OP:
+        shown.append(f"{most * _MOST_EDGES_AN_OP:,} of {edges:,} edges")
+    note = f"showing {' and '.join(shown)}" if shown else ""
+    closed = sum(op.traits.fusion and op not in bodies for op in ops)
+    closed_note = f"{units.count(closed, 'fusion is', 'fusions are')} drawn closed" if closed else ""
+    graph.attr(label=_label(f"{title} of {dag.computation.name}", words.basis(table), note, closed_note))
+    _legend(graph)
+    return Picture(graph.source, tuple(ops), note)
+
+
+def _draw_edges(graph: Any, ids: dict[Op, str], bodies: dict[Op, Computation], path: Sequence[Op], most: int) -> int:
+    """Those of the critical path first. Returns how many there are, drawn or not."""
     steps = set(pairwise(path))
-    edges = [(edge, op) for op in ops for edge in op.inputs if edge.source in ids]
+    edges = [(edge, op, index) for op in ids for index, edge in enumerate(op.inputs) if edge.source in ids]
     edges.sort(key=lambda entry: (entry[0].source, entry[1]) not in steps)
     drawn: set[tuple[object, ...]] = set()
-    for edge, op in edges[: most * _MOST_EDGES_AN_OP]:
-        tail, head = _ends(edge, op, ids, bodies)
+    for edge, op, index in edges[:most]:
+        tail, head = _ends(op, index, ids, bodies)
         if (tail, head, edge.kind) not in drawn:
             drawn.add((tail, head, edge.kind))
             style = _edge_style(edge.kind == CONTROL, (edge.source, op) in steps)
-            graph.edge(
-                tail,
-                head,
-                **style,
-                **(
-                    {"constraint": "false", "label": "next iteration", "fontsize": "9"}
-                    if is_back_edge(edge, op)
-                    else {}
-                ),
-            )
-    omitted = [f"the {len(ops):,} most important of {len(wanted):,} ops"] * (len(wanted) > most)
-    omitted += [f"{most * _MOST_EDGES_AN_OP:,} of {len(edges):,} edges"] * (len(edges) > most * _MOST_EDGES_AN_OP)
-    note = f"showing {' and '.join(omitted)}" if omitted else ""
-    closed = sum(op.traits.fusion and op not in bodies for op in ops)
-    graph.attr(
-        label=_label(
-            f"{title} of {dag.computation.name}",
-            words.basis(table),
-            note,
-            f"{closed:,} fusions are drawn closed" * bool(closed),
-        )
-    )
-    _legend(graph)
-    return Picture(graph.source, tuple(ops), note)
+            if is_back_edge(edge, op):
+                style |= {"constraint": "false", "label": "next iteration", "fontsize": "9"}
+            graph.edge(tail, head, **style)
+    return len(edges)
 
 
 def _is_left_over(dag: Dag, op: Op) -> bool:
@@ -151,12 +147,12 @@ def _bodies_that_fit(table: Table, ops: Sequence[Op], room: int, focus: Collecti
     return bodies
 
 
-def _ends(edge: Edge, op: Op, ids: dict[Op, str], bodies: dict[Op, Computation]) -> tuple[str, str]:
+def _ends(op: Op, index: int, ids: dict[Op, str], bodies: dict[Op, Computation]) -> tuple[str, str]:
     """An edge leaves an open fusion at its root, and enters it at the parameter that it feeds."""
-    root = bodies[edge.source].root if edge.source in bodies else None
-    tail, head = ids[edge.source] + (f"_{root.position}" if root else ""), ids[op]
+    source = op.inputs[index].source
+    root = bodies[source].root if source in bodies else None
+    tail, head = ids[source] + (f"_{root.position}" if root else ""), ids[op]
     if body := bodies.get(op):
-        index = op.inputs.index(edge)
         head += f"_{body.parameters[index].position if index < len(body.parameters) else 0}"
     return tail, head
 
@@ -188,8 +184,13 @@ class _Scopes:
         working = table.dag.working[op.position]
         cost = units.seconds(table.length[op.position]) if working and table.unit != "ops" else ""
         source = units.short_source(line) if working and (line := op.source) else ""
-        look = {"color": _CRITICAL, "penwidth": "2.5"} if op in self.critical else {} if working else {"color": _FREE}
-        look |= {"fillcolor": "#fff59d"} if op in self.focus else {} if working else {"fontcolor": _FREE}
+        look = {} if working else {"color": _FREE}
+        if op in self.critical:
+            look = {"color": _CRITICAL, "penwidth": "2.5"}
+        if op in self.focus:
+            look["fillcolor"] = "#fff59d"
+        elif not working:
+            look["fontcolor"] = _FREE
         if op not in self.bodies:
             graph.node(
                 self.ids[op],

@@ -38,9 +38,11 @@ def python(source: str) -> list[list[Span]]:
     for _, kind, text in PythonLexer().get_tokens_unprocessed(source.expandtabs(4)):
         style = next((_PYTHON_STYLES[name] for name in reversed(kind) if name in _PYTHON_STYLES), "")
         for number, part in enumerate(text.split("\n")):
-            lines += [[]] * bool(number)
-            lines[-1].append(Span(printable(part), style))
-    return lines
+            if number:
+                lines.append([])
+            if part:
+                lines[-1].append(Span(printable(part), style))
+    return lines if lines[-1] else lines[:-1]
 
 
 def wrapped(spans: list[Span], width: int) -> list[list[Span]]:

@@ -36,7 +36,7 @@ def as_text(out: Document, result: Width, *, limit: int | None) -> None:
     out.table(("op", "kind", "shape", "source"), rows, targets=ops)
     words.left_out(out, result.width, limit, "op")
     if result.chains is not None:
-        out.heading(f"Proof: {units.count(len(result.chains), 'chain')} hold every counted op")
+        out.heading(f"Proof: {units.count(len(result.chains), 'chain holds', 'chains hold')} every counted op")
         out.paragraph("Each op of a chain waits for the one before it, so no two ops of one chain run at once.")
         for number, chain in enumerate(result.chains[:limit], 1):
             shown = chain if limit is None or len(chain) <= 8 else (*chain[:6], f"({len(chain) - 7:,} more)", chain[-1])

@@ -2,7 +2,7 @@
 
 import pytest
 from piloting import explore
-from samples import FIXTURES, GRAPHS, XLA, nodes
+from samples import FIXTURES, GRAPHS, XLA, entry, nodes
 
 from irlens.analysis.attribution.folding import fold
 from irlens.analysis.attribution.outline import outline, parts_of, trails
@@ -94,9 +94,9 @@ def test_every_op_that_is_found_is_where_the_search_says(path):
     found = index.find("")
     assert found.cost == pytest.approx(graph.top().total)
     assert set(graph.ops) <= {entry.name for entry in found.entries}
-    for entry in found.entries:
-        home = graph._subject.at(entry.way[-1].computation if entry.way else None)
-        assert home.dag.lookup(entry.name), entry
+    for each in found.entries:
+        home = graph._subject.at(each.way[-1].computation if each.way else None)
+        assert home.dag.lookup(each.name), each
 
 
 def test_what_is_under_a_node_adds_up_to_it():
@@ -167,3 +167,12 @@ async def test_long_details_scroll_to_their_end_after_shorter_ones(write):
     async with explore(write(nodes("a A", "b B a", *(f"n{i} C b" for i in range(30)))), (80, 24), cost="ops") as user:
         await user.press("2", "j", "tab", "end")
         assert "→  n29" in user.screen
+
+
+async def test_a_call_of_unknown_time_leads_from_the_overview_to_its_op(write):
+    """It is listed for what it might cost, although five ops have a higher estimate."""
+    products = [f"d{number} = {SHAPE} dot(x, x), {DOT}" for number in range(5)]
+    callback = 'mystery = f32[] custom-call(), custom_call_target="xla_ffi_python_cpu_callback"'
+    async with explore(write(entry(f"x = {SHAPE} parameter(0)", callback, *products)), (80, 24), cost="time") as user:
+        await user.choose("  mystery")
+        assert (user.app.view.TITLE, user.op) == ("Ops", "mystery")

@@ -13,13 +13,14 @@ from irlens.analysis.compare.diff import Diff, diff
 from irlens.analysis.compare.labels import could_stem_from
 from irlens.analysis.execution.table import count_ops
 from irlens.analysis.graph.dag import Dag, home_of
+from irlens.analysis.runtime import runtime_of
 from irlens.ir import IrlensError, Module, Op, nearest
 from irlens.lazy import cached_property
 from irlens.reported import Reported
 
 Stages = Sequence[tuple[str, Callable[[], Module]]]
 _MOST_COMPARED = 400
-_PASS = re.compile(r"\d+\.([^.]+)\.after_(.+?)(?:\.before_(.+))?")
+_PASS = re.compile(r"\d+\.(?P<pipeline>[^.]+)\.after_(?P<last>.+?)(?:\.before_(?P<next>.+))?")
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,9 @@ class Pass:
     changed: int
     ops: tuple[int, int]
     length: tuple[int | None, int | None]
-    """The critical path in ops, before and after."""
+    """The critical path in ops, before and after. None for a graph with a cycle."""
+    is_xla: bool
+    """Only XLA's passes can all be dumped."""
 
     @property
     def idle(self) -> bool:
@@ -52,11 +55,13 @@ class Event(NamedTuple):
 
 @dataclass
 class History:
-    """`last` is the op as it stood in the last stage that has it."""
+    """`last` is the op as it was in the last stage that has it."""
 
     last: Op
     events: list[Event] = field(default_factory=list)
     names: list[str] = field(default_factory=list)
+    is_xla: bool = True
+    """Only then can `irlens fusions` say more of an op that is gone."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,7 +82,7 @@ class Passes(Reported):
 
 
 def in_order(stages: Stages) -> Stages:
-    """XLA does not say where `after_spmd_partitioner` falls among the numbered passes, so it cannot stand with them."""
+    """XLA does not say where `after_spmd_partitioner` falls among the numbered passes, so it is left out beside them."""
     numbered = any(name[:1].isdigit() for name, _ in stages)
     return [stage for stage in stages if not (numbered and stage[0].endswith("spmd_partitioner"))]
 
@@ -89,30 +94,42 @@ def pass_names(stages: Sequence[str]) -> list[tuple[str, bool]]:
     names = []
     for previous, stage in pairwise(stages):
         match, earlier = _PASS.fullmatch(stage), _PASS.fullmatch(previous)
-        if match is None or match[2] == "pipeline-start":
-            names.append((f"up to {match[1] if match else re.sub(r'^[0-9]+[.](main[.])?', '', stage)}", False))
-        elif match[1] == "main":  # TensorFlow's own dumps
-            names.append((match[2], False))
+        if match is None:
+            names.append((f"up to {re.sub(r'^[0-9]+[.](main[.])?', '', stage)}", False))
+        elif match["last"] == "pipeline-start":
+            names.append((f"up to {match['pipeline']}", False))
+        elif match["pipeline"] == "main":  # TensorFlow's own dumps
+            names.append((match["last"], False))
         else:
-            alone = complete or (earlier is not None and earlier[3] == match[2])
-            names.append(
-                (f"{match[1]}: {match[2]}" if not match[3] else match[2] if alone else f"up to {match[2]}", alone)
-            )
+            alone = complete or (earlier is not None and earlier["next"] == match["last"])
+            if match["next"]:
+                names.append((match["last"] if alone else f"up to {match['last']}", alone))
+            else:
+                names.append((f"{match['pipeline']}: {match['last']}", alone))
     return names
 
 
-def _size(module: Module) -> tuple[int, int | None]:
+class _Size(NamedTuple):
+    ops: int
+    length: int | None
+
+
+def _size(module: Module) -> _Size:
     ops = sum(len(module.body(name).forms) for name in module)
     try:
-        return ops, int(count_ops(Dag.of(module)).path)
+        return _Size(ops, int(count_ops(Dag.of(module)).path))
     except IrlensError:
-        return ops, None
+        return _Size(ops, None)
 
 
-def _steps(stages: Stages) -> Iterator[tuple[Module, Module, Diff]]:
+def _read_first(stages: Stages) -> Module:
+    _, read = stages[0]
+    return read()
+
+
+def _steps(old: Module, later: Stages) -> Iterator[tuple[Module, Module, Diff]]:
     """Only two stages are in memory at a time."""
-    old = stages[0][1]()
-    for _, read in counted(stages[1:], "pass"):
+    for _, read in counted(later, "pass"):
         new = read()
         yield old, new, diff(old, new, trust_names=True)
         old = new
@@ -122,12 +139,24 @@ def passes(stages: Stages) -> list[Pass]:
     stages = in_order(stages)
     names = [name for name, _ in stages]
     found: list[Pass] = []
-    for index, ((name, alone), (old, new, change)) in enumerate(zip(pass_names(names), _steps(stages))):
-        before = (found[-1].ops[1], found[-1].length[1]) if found else _size(old)
+    after: _Size | None = None
+    steps = _steps(_read_first(stages), stages[1:])
+    for index, ((name, alone), (old, new, change)) in enumerate(zip(pass_names(names), steps)):
+        before = after or _size(old)
         after = _size(new) if change else before
-        counts = (len(change.added), len(change.removed), len(change.changed))
         found.append(
-            Pass(name, names[index], names[index + 1], alone, *counts, (before[0], after[0]), (before[1], after[1]))
+            Pass(
+                name,
+                before=names[index],
+                stage=names[index + 1],
+                alone=alone,
+                added=len(change.added),
+                removed=len(change.removed),
+                changed=len(change.changed),
+                ops=(before.ops, after.ops),
+                length=(before.length, after.length),
+                is_xla=runtime_of(new).compiles,
+            )
         )
     return found
 
@@ -143,16 +172,13 @@ def history(stages: Stages, name: str) -> History:
         return module[home].by_name[name] if home else None
 
     # Until the name turns up, any op could be the one that is later renamed to it.
-    pasts: dict[Op, History] = {}
-    wanted: History | None = None
-    known: list[str] = []
-    if len(stages) == 1 and (op := named(stages[0][1]())):
-        return History(op, [], [name])
-    for index, ((by, alone), (old, new, change)) in enumerate(zip(pass_names(names), _steps(stages))):
-        if not index:
-            pasts = {op: History(op, [], [op.name]) for c in old.values() for op in c.ops}
-            wanted = pasts[op] if (op := named(old)) else None
-            known += (op.name for op in pasts)
+    first = _read_first(stages)
+    pasts = {op: History(op, [], [op.name]) for computation in first.values() for op in computation.ops}
+    wanted = pasts[op] if (op := named(first)) else None
+    known = [op.name for op in pasts]
+    is_xla, steps = runtime_of(first).compiles, _steps(first, stages[1:])
+    del first  # so that it is freed after the first step
+    for index, ((by, alone), (_, new, change)) in enumerate(zip(pass_names(names), steps)):
         pasts = _advance(
             {wanted.last: wanted} if wanted else pasts, change, by, alone, names[index + 1], everyone=wanted is None
         )
@@ -163,6 +189,7 @@ def history(stages: Stages, name: str) -> History:
         known += (placed.op.name for placed in change.added)
     if wanted is None:
         raise IrlensError(f"no stage has an op named '{name}'. {nearest(name, known)}")
+    wanted.is_xla = is_xla
     return wanted
 
 
@@ -178,25 +205,19 @@ def _advance(
     for op, past in pasts.items():
         twin, copies = pairs.get(op), clones(op) if op not in pairs else []
         if twin is None and len(copies) != 1:
-            detail = f"ops that look like its copies: {', '.join(copy.name for copy in copies[:6])}" * bool(copies)
+            detail = f"ops that look like its copies: {', '.join(copy.name for copy in copies[:6])}" if copies else ""
             past.events.append(Event("removed", by, stage, op.name, detail))
             continue
         if twin is None:
             twin = copies[0]
-            past.events.append(
-                Event(
-                    "moved",
-                    by,
-                    stage,
-                    twin.name,
-                    f"as {twin.name}" + (f", into {homes[twin]}" if twin in homes else ""),
-                )
-            )
+            into = f", into {homes[twin]}" if twin in homes else ""
+            past.events.append(Event("moved", by, stage, twin.name, f"as {twin.name}{into}"))
         elif twin.name != op.name:
             past.events.append(Event("renamed", by, stage, twin.name, f"from {op.name}"))
         if op in pairs and op in details:
             past.events.append(Event("changed", by, stage, twin.name, details[op]))
-        past.names += [twin.name] * (twin.name != op.name)
+        if twin.name != op.name:
+            past.names.append(twin.name)
         past.last, moved[twin] = twin, past
     return moved
 
@@ -219,7 +240,8 @@ def _made(op: Op, change: Diff, by: str, alone: bool, stage: str) -> Event:
         by = "SPMD partitioning"
         details.append("inferred, since the module was partitioned between these stages")
     elif not alone:
-        details.append("the dumped stages cannot tell by which pass; `irlens capture --passes` dumps them all")
+        way_out = "; `irlens capture --passes` dumps them all" if runtime_of(new).compiles else ""
+        details.append(f"the dumped stages cannot tell by which pass{way_out}")
     return Event("made", by, stage, op.name, "; ".join(details))
 
 

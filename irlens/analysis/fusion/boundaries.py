@@ -13,6 +13,8 @@ from irlens.ir import Computation, Edge, Op
 from irlens.lazy import cached_property
 
 _OPAQUE = {"while": "a loop", "conditional": "a conditional", "call": "a call", "sort": "a sort", "fft": "an FFT"}
+_COSTLY_TO_REPEAT = ("convolution", "dot", "reduce", "reduce-window", "scatter")
+_TAKE_FEW_PRODUCERS = ("scatter", "reduce-window", "select-and-scatter")
 
 
 class Crossing(NamedTuple):
@@ -46,6 +48,19 @@ def crossings(computation: Computation) -> list[Crossing]:
     return found
 
 
+class Explanation(NamedTuple):
+    reason: str
+    """A few words, by which boundaries can be grouped."""
+    sentence: str
+
+
+class _Readers(NamedTuple):
+    """Of one value. `blocker` is the first of them that cannot be fused."""
+
+    ops: list[Op]
+    blocker: Op | None
+
+
 class Explainer:
     """The boundaries of one computation, with reasons from the final graph alone. None of these words are XLA's."""
 
@@ -54,14 +69,22 @@ class Explainer:
         self._kinds = kernels.kinds
         self._results = {op for op, _, _ in behind(Edge(computation.root))} if computation.root else set()
         self._obstacles: dict[Op, str | None] = {}
+        self._readers: dict[tuple[Op, tuple[Element, ...]], _Readers] = {}
         self.crossings: Sequence[Crossing] = crossings(computation)
 
     @cached_property
-    def _readers(self) -> dict[Op, list[Crossing]]:
-        readers: dict[Op, list[Crossing]] = {}
+    def _by_producer(self) -> dict[Op, list[Crossing]]:
+        found: dict[Op, list[Crossing]] = {}
         for crossing in self.crossings:
-            readers.setdefault(crossing.producer, []).append(crossing)
-        return readers
+            found.setdefault(crossing.producer, []).append(crossing)
+        return found
+
+    def _readers_of(self, crossing: Crossing) -> _Readers:
+        if (value := (crossing.producer, crossing.elements)) not in self._readers:
+            elements, leaving = set(crossing.elements), self._by_producer[crossing.producer]
+            ops = [each.consumer for each in leaving if not elements.isdisjoint(each.elements)]
+            self._readers[value] = _Readers(ops, next(filter(self.obstacle, ops), None))
+        return self._readers[value]
 
     def obstacle(self, op: Op) -> str | None:
         """What the op is, if it is something that XLA fuses nothing with."""
@@ -82,68 +105,67 @@ class Explainer:
         is_added_copy = kinds == {"copy"} and "copy" in op.name and "fusion" not in op.name
         return "a copy, which XLA adds after fusion" if is_added_copy else None
 
-    def explain(self, crossing: Crossing) -> tuple[str, str]:
-        """A short reason, and a sentence."""
-        producer, consumer = crossing.producer, crossing.consumer
-        first, second = self.obstacle(producer), self.obstacle(consumer)
+    def explain(self, crossing: Crossing) -> Explanation:
+        return self._by_obstacle(crossing) or self._by_other_use(crossing) or self._by_cost(crossing)
+
+    def _by_obstacle(self, crossing: Crossing) -> Explanation | None:
+        producer, consumer = crossing.producer.name, crossing.consumer.name
+        first, second = self.obstacle(crossing.producer), self.obstacle(crossing.consumer)
         if first and second:
-            return (
-                "neither can be fused",
-                f"{producer.name} is {first} and {consumer.name} is {second}; each runs by itself.",
+            return Explanation(
+                "neither can be fused", f"{producer} is {first} and {consumer} is {second}; each runs by itself."
             )
         if first:
-            return (
+            return Explanation(
                 f"the producer is {first}",
-                f"{producer.name} is {first}: it writes its result to memory, for {consumer.name} to read.",
+                f"{producer} is {first}: it writes its result to memory, for {consumer} to read.",
             )
         if second:
-            via = " (through a bitcast)" * bool(crossing.hops)
-            return (
+            via = " (through a bitcast)" if crossing.hops else ""
+            return Explanation(
                 f"the consumer is {second}",
-                f"{consumer.name} is {second}, and takes the result of {producer.name} from memory{via}.",
+                f"{consumer} is {second}, and takes the result of {producer} from memory{via}.",
             )
-        others = [
-            c.consumer
-            for c in self._readers[producer][:200]
-            if c.consumer is not consumer and set(c.elements) & set(crossing.elements)
-        ]
-        if blocker := next((other for other in others if self.obstacle(other)), None):
-            return "another consumer needs it in memory", (
-                f"{blocker.name}, {self.obstacle(blocker)}, also reads {producer.name}, so the value has to be in memory "
-                f"anyway. Fusing it into {consumer.name} would compute it twice."
+        return None
+
+    def _by_other_use(self, crossing: Crossing) -> Explanation | None:
+        producer = crossing.producer.name
+        if blocker := self._readers_of(crossing).blocker:
+            return Explanation(
+                "another consumer needs it in memory",
+                f"{blocker.name}, {self.obstacle(blocker)}, also reads {producer}, so the value has to be in memory "
+                f"anyway. Fusing it into {crossing.consumer.name} would compute it twice.",
             )
-        if producer in self._results:
-            return (
+        if crossing.producer in self._results:
+            return Explanation(
                 "the value is a result",
-                f"{producer.name} is also a result of the computation, so it has to be in memory anyway.",
+                f"{producer} is also a result of the computation, so it has to be in memory anyway.",
             )
-        kinds, later = self._kinds(producer), self._kinds(consumer)
-        also = (
-            f" {others[0].name} reads it too" + (f", and {len(others) - 1:,} more." if others[1:] else ".")
-            if others
-            else ""
-        )
-        if heavy := next(
-            (kind for kind in ("convolution", "dot", "reduce", "reduce-window", "scatter") if kind in kinds), None
-        ):
-            both = f" {consumer.name} has one too, and a kernel is laid out for one." * (heavy in later)
-            return (
-                f"the producer has a {heavy}",
-                f"{producer.name} has a {heavy}, which is dear to repeat for each element that reads it.{both}{also}",
+        return None
+
+    def _by_cost(self, crossing: Crossing) -> Explanation:
+        producer, consumer = crossing.producer.name, crossing.consumer.name
+        produced_by, consumed_by = self._kinds(crossing.producer), self._kinds(crossing.consumer)
+        readers, also = self._readers_of(crossing).ops, ""
+        if other := next((op for op in readers if op is not crossing.consumer), None):
+            more = f", and {len(readers) - 2:,} more" if len(readers) > 2 else ""
+            also = f" {other.name} reads it too{more}."
+        if kind := next((kind for kind in _COSTLY_TO_REPEAT if kind in produced_by), None):
+            both = f" {consumer} has one too, and a kernel is laid out for one." if kind in consumed_by else ""
+            return Explanation(
+                f"the producer has a {kind}",
+                f"{producer} has a {kind}, which is expensive to repeat for each element that reads it.{both}{also}",
             )
-        if others:
-            return (
+        if also:
+            return Explanation(
                 "the value has several users",
-                f"Fusing {producer.name} into {consumer.name} would compute it again for each user:{also}",
+                f"Fusing {producer} into {consumer} would compute it again for each user:{also}",
             )
-        if gatherer := next(
-            (kind for kind in ("scatter", "reduce-window", "select-and-scatter") if kind in later), None
-        ):
-            return (
-                f"the consumer has a {gatherer}",
-                f"{consumer.name} has a {gatherer}, into which XLA fuses few producers.",
+        if kind := next((kind for kind in _TAKE_FEW_PRODUCERS if kind in consumed_by), None):
+            return Explanation(
+                f"the consumer has a {kind}", f"{consumer} has a {kind}, into which XLA fuses few producers."
             )
-        return (
+        return Explanation(
             "unknown",
             "The graph shows no obstacle: XLA's cost model decided, or one of its rules for ops of these kinds.",
         )

@@ -1,4 +1,4 @@
-"""Ties XLA's fusion records, which name ops as they were called at the time, to the ops of the final module."""
+"""Matches XLA's fusion records, which use the names that ops had during that pass, to the ops of the final module."""
 
 from __future__ import annotations
 
@@ -46,7 +46,8 @@ class Run:
         found: list[Refusal | Merge] = []
         for step in self.record.steps:
             if isinstance(step, Merge) and {step.producer, step.consumer} & homes:
-                found += [step] if step.producer in homes or step.consumer in names else []
+                if step.producer in homes or step.consumer in names:
+                    found.append(step)
                 homes.add(step.fusion)
             elif isinstance(step, Refusal) and step.reason and (step.producer in names or step.consumer in names):
                 found.append(step)
@@ -73,8 +74,9 @@ class Decisions:
             }
 
     def _agreement(self, run: Run) -> float:
+        """How well a run's names and shapes fit this module. At 0 it is another module's."""
         shapes = run.record.shapes
-        if not shapes:
+        if not shapes:  # nothing speaks against it, but any run that is known to fit wins
             return 0.5
         shared = [(shape, op) for name, shape in shapes.items() if shape and (op := self._by_name.get(name))]
         # After the fusion pass, XLA may give an old name to another op, but never to a parameter.
@@ -113,7 +115,7 @@ class Decisions:
         return {op: value for c in launched(module) for op, value in zip(c.ops, labels.downward(c.name))}
 
     def follow(self, computation: Computation) -> None:
-        """Work out each op's earlier self in order, since that of an op may rest on those of its operands."""
+        """Find what each op was right after the fusion pass. It goes in order, since an op may be known by its operands."""
         for op in interruptible(computation.ops):
             if not op.traits.free or not op.operand(0):
                 count = len(op.shape.elements) if op.shape and op.shape.elements else 0
@@ -199,7 +201,7 @@ class Decisions:
         return alone if alone and alone.reason else None
 
     def ended_in(self, homes: set[str]) -> list[Op]:
-        """The final ops whose earlier selves have one of these names."""
+        """The final ops that had one of these names right after the fusion pass."""
         return list(dict.fromkeys(op for (op, _), old in self._earlier.items() if old and old.name in homes))
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass
 from itertools import count
+from typing import NamedTuple
 
 from irlens.activity import counted, interruptible
 from irlens.analysis.compare.labels import Labels
@@ -30,22 +31,39 @@ class _Numbers(dict[Hashable, int]):
         return self.setdefault(key, len(self))
 
 
+class _Plan(NamedTuple):
+    """What every fusion with one body has in common. The numbers are positions in that body."""
+
+    steps: list[tuple[int, int]]
+    """The ops to number, each with its label."""
+    arithmetic: list[int]
+    elided: list[int]
+    """The constants whose values are not in the dump, and so could be anything."""
+
+
+class _Repeat(NamedTuple):
+    """An op, by its place in the first body that has it, and all the fusions that compute its value."""
+
+    body: str
+    position: int
+    fusions: list[Op]
+
+
 class Duplicates:
     """Ops are the same work if they do the same thing to the same values, so each value gets a number."""
 
     def __init__(self, module: Module) -> None:
         self._module = module
         self._labels = Labels(module)
-        self._plans: dict[Body, tuple[list[tuple[int, int]], list[int], list[int]]] = {}
+        self._plans: dict[Body, _Plan] = {}
 
-    def _plan(self, body: Body) -> tuple[list[tuple[int, int]], list[int], list[int]]:
-        """The ops to number, with their labels; those that do arithmetic; and the constants that could hold anything."""
+    def _plan(self, body: Body) -> _Plan:
         if body not in self._plans:
             labels, forms = self._labels.with_callees(body), body.forms
             for (position, index), element in body.elements.items():
                 labels[position] = hash((labels[position], index, element))
             elided = set(filter(self._module.dialect.is_elided, body.census))
-            self._plans[body] = (
+            self._plans[body] = _Plan(
                 [
                     step
                     for step, form in zip(enumerate(labels), forms)
@@ -71,7 +89,7 @@ class Duplicates:
             own: list[int | None] = [None] * len(body.forms)
             for position, edge in zip(body.parameters, fusion.inputs):
                 if edge not in arguments:
-                    arguments[edge] = numbers[tuple(held[:2] for held in behind(edge))]
+                    arguments[edge] = numbers[tuple((holder, element) for holder, element, _ in behind(edge))]
                 own[position] = arguments[edge]
             for position in elided:
                 own[position] = next(unknown)
@@ -83,18 +101,19 @@ class Duplicates:
                     firsts[number], makers[number] = (name, position), [fusion]
                 elif holders[-1] is not fusion:
                     holders.append(fusion)
-        return self._by_line([(*firsts[number], fusions) for number, fusions in makers.items() if len(fusions) > 1])
+        repeats = [_Repeat(*firsts[number], fusions) for number, fusions in makers.items() if len(fusions) > 1]
+        return self._by_line(repeats)
 
-    def _by_line(self, repeated: list[tuple[str, int, list[Op]]]) -> list[Duplication]:
+    def _by_line(self, repeats: list[_Repeat]) -> list[Duplication]:
         module = self._module
-        lines: dict[SourceLine | None, list[tuple[str, int, list[Op]]]] = {}
-        for name, position, fusions in interruptible(repeated):
-            line = module.marks(name)[position].source
-            lines.setdefault(line and line.place, []).append((name, position, fusions))
+        lines: dict[SourceLine | None, list[_Repeat]] = {}
+        for repeat in interruptible(repeats):
+            line = module.marks(repeat.body)[repeat.position].source
+            lines.setdefault(line and line.place, []).append(repeat)
         found = []
         for line, own in interruptible(lines.items()):
-            name, position, fusions = max(own, key=lambda entry: len(entry[2]))
-            extra_ops = sum(len(holders) - 1 for _, _, holders in own)
+            name, position, fusions = max(own, key=lambda repeat: len(repeat.fusions))
+            extra_ops = sum(len(repeat.fusions) - 1 for repeat in own)
             flops = sum(
                 module.meter.inside(module.body(home))[at].arithmetic * (len(holders) - 1) for home, at, holders in own
             )

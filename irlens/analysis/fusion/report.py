@@ -11,7 +11,7 @@ from irlens.activity import counted, interruptible
 from irlens.analysis.attribution.labels import Labels
 from irlens.analysis.compare.labels import could_stem_from
 from irlens.analysis.compare.passes import History
-from irlens.analysis.fusion.boundaries import Crossing, Explainer
+from irlens.analysis.fusion.boundaries import Crossing, Explainer, Explanation
 from irlens.analysis.fusion.decisions import Decisions
 from irlens.analysis.fusion.duplicates import Duplication
 from irlens.analysis.fusion.kernels import Fusion
@@ -30,21 +30,21 @@ class Boundary:
 
     def __init__(self, crossing: Crossing, computation: str, explainer: Explainer, record: Refusal | None) -> None:
         self._crossing, self._explainer = crossing, explainer
-        self._explained: tuple[str, str] | None = None
-        self.producer, self.consumer, self.bytes, _, _ = crossing
+        self._explained: Explanation | None = None
+        self.producer, self.consumer, self.bytes = crossing.producer, crossing.consumer, crossing.bytes
         self.computation = computation
         self.record = record
 
     def __repr__(self) -> str:
         return f"<boundary from {self.producer.name} to {self.consumer.name}>"
 
-    def _explain(self) -> tuple[str, str]:
+    def _explain(self) -> Explanation:
         self._explained = self._explained or self._explainer.explain(self._crossing)
         return self._explained
 
     @property
     def reason(self) -> str:
-        return self.record.reason if self.record else self._explain()[0]
+        return self.record.reason if self.record else self._explain().reason
 
     @property
     def evidence(self) -> Literal["xla", "inferred"]:
@@ -56,7 +56,7 @@ class Boundary:
 
     @property
     def explanation(self) -> str:
-        return self._explain()[1]
+        return self._explain().sentence
 
 
 @dataclass(frozen=True)
@@ -131,6 +131,14 @@ def about(everything: Fusions, query: str, history: Callable[[str], History]) ->
     )
 
 
+def _nearest_lines(module: Module, kernels: Sequence[Op], line: int) -> str:
+    sources = {inner.source.place for op in kernels for inner in _inside(module, op) if inner.source}
+    nearest = sorted(sources, key=lambda source: (abs(source.line - line), str(source)))[:5]
+    if not nearest:
+        return "The dump has no source lines. `irlens capture` records them."
+    return f"Nearest: {', '.join(map(str, nearest))}."
+
+
 def _fate(module: Module, decisions: Decisions, query: str, history: Callable[[str], History]) -> Fate:
     kernels = [op for computation in launched(module) for op in computation.ops]
 
@@ -145,12 +153,7 @@ def _fate(module: Module, decisions: Decisions, query: str, history: Callable[[s
         file, line = "/" + place[1].removeprefix("./").lstrip("/"), int(place[2])
         homes = holding(lambda op: any(frame.line == line and f"/{frame.file}".endswith(file) for frame in op.stack))
         if not homes:
-            lines = sorted(
-                {(abs(s.line - line), str(s)) for op in kernels for inner in _inside(module, op) if (s := inner.source)}
-            )
-            raise IrlensError(
-                f"no op of this module comes from {query}. Nearest: {', '.join(text for _, text in lines[:5]) or 'none'}."
-            )
+            raise IrlensError(f"no op of this module comes from {query}. {_nearest_lines(module, kernels, line)}")
         return Fate(query, homes, "source", ())
     name = query.lstrip("%")
     if homes := holding(lambda op: op.name == name):

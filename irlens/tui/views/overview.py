@@ -124,10 +124,12 @@ def _leading_on(top: Top, table: Grid) -> Grid:
     from irlens.analysis.attribution.addresses import address_of
     from irlens.analysis.attribution.groups import Group
 
+    ops, lines = set(top.grouped("op")), set(top.grouped("line"))
+
     def target(group: Group) -> object:
-        if group in top.grouped("op")[: len(table.rows)]:
+        if group in ops:
             return address_of(group.own[0].row)
-        if group in top.grouped("line")[: len(table.rows)]:
+        if group in lines:
             return InLines(group.source)
         return InTree("scope" if top.by == "scope" else "function", group.name, group.source)
 
