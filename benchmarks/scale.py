@@ -15,7 +15,7 @@ from measure import IRLENS, Run, run, side_by_side
 REPEATS = next((int(word) for word in sys.argv if word.isdigit()), 1)
 INPUTS = ["chain", "fan", "model", "stateful", "directory", "module"]
 COMMANDS = """ls top stats critical-path width show why doctor control-edges loops fusions passes diff memory
-collectives timeline graph convert open""".split()
+collectives timeline graph convert query report open""".split()
 
 
 def write(name: str, folder: Path, times: int) -> list[str]:
@@ -30,6 +30,8 @@ def measure(command: str, folder: Path, ops: list[str], is_hlo: bool) -> Run:
         "show": ops[:1],
         "why": ops,
         "diff": ("--stage", stages[0], "--stage", stages[1]),
+        "query": ("SELECT count(*), sum(seconds) FROM ops JOIN edges ON id = to_id",),
+        "report": ("--output", folder.with_suffix(".html")),
         "timeline": ("--profile", folder / ".profile"),
     }
     return (first_answer if command == "open" else run)([IRLENS, command, folder, *extra.get(command, ())])
