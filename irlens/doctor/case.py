@@ -87,8 +87,9 @@ class Case:
     def basis(self) -> str:
         """What the figures rest on."""
         if self.table.name == "measured":
-            is_mostly_estimated = self.table.estimated_share > 0.5
-            return "measured" + ", with estimates for the ops that are too cheap to be timed" * is_mostly_estimated
+            if self.table.estimated_share > 0.5:
+                return "measured, with estimates for the ops that are too cheap to be timed"
+            return "measured"
         if self.table.name == "time":
             return "; ".join([f"estimates for {self.subject.device.name}", *self.table.notes])
         return f"op counts, since {self.subject.coverage.shapes_note}" if self.table.notes else "op counts"

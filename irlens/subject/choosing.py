@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from irlens.dump import Program, Stage
+from irlens.ir import IrlensError
 
 
 class Choice(NamedTuple):
@@ -23,3 +24,7 @@ def executed_stage(program: Program) -> Stage:
     """The stage whose ops the device ran."""
     last = program.default_stage if program.is_hlo else program.stages[-1]
     return next((stage for stage in program.stages if stage.name == "optimized"), last)
+
+
+def not_compiled(program: Program) -> IrlensError:
+    return IrlensError(f"{program.name} is a TensorFlow graph. Fusions are XLA's: compile it with jit_compile=True")

@@ -8,14 +8,16 @@ from irlens import units
 from irlens.dump import Catalog, Program
 from irlens.dump.functions import Role
 from irlens.ir import IrlensError
-from irlens.subject.functions import Functions, Ground
+from irlens.subject.choosing import not_compiled
+from irlens.subject.functions import Functions
+from irlens.subject.ranking import Ground
 
 _GROUNDS = {
     Ground.MEASURED: "the most op time in the profile",
     Ground.MEASURED_WITHOUT_HELPERS: "the most op time in the profile, apart from helpers",
     Ground.ESTIMATED: "the most estimated work",
     Ground.ESTIMATED_AMONG_LIKELIEST: "the most estimated work among the largest modules",
-    Ground.LARGEST: "the largest file, since none could be priced",
+    Ground.LARGEST: "the largest file, since no time could be estimated",
 }
 
 
@@ -99,4 +101,4 @@ def compiled_instead(functions: Functions, program: Program, *, any_function: bo
     others = (other for other in functions.main.programs if other.is_hlo) if any_function else ()
     if found := next(iter(others), None):
         return found
-    raise IrlensError(f"{program.name} is a TensorFlow graph. Fusions are XLA's: compile it with jit_compile=True")
+    raise not_compiled(program)

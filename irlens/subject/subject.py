@@ -22,7 +22,7 @@ from irlens.formats.places import folders_near
 from irlens.ir import IrlensError, Module, SourceLine
 from irlens.lazy import cached_property
 from irlens.subject.batch import batch_notes, with_batch
-from irlens.subject.choosing import Choice
+from irlens.subject.choosing import Choice, not_compiled
 from irlens.subject.profiled import best_ties, cut_notes, no_profile
 
 if TYPE_CHECKING:
@@ -277,8 +277,6 @@ class Subject:
         if self.choice.computation is not None:
             return self.at(None).fusions
         if not self.runtime.compiles:
-            raise IrlensError(
-                f"{self.program.name} is a TensorFlow graph. Fusions are XLA's: compile it with jit_compile=True"
-            )
+            raise not_compiled(self.program)
         decisions, notes = decisions_of(self.program, self.stage, self.device.family)
         return fusions(self.fusion_structure, decisions, self.critical_path(), notes)

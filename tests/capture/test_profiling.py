@@ -36,8 +36,8 @@ def test_the_bound_ends_a_profile_and_half_a_step_is_not_called_measured(ask, re
     done = capture(tmp_path, SLOW_STEP.format(calls=2), *options)
     assert "Raise --profile-seconds" in " ".join(done.stderr.split())
     path = ask("critical-path", tmp_path / "dump")
-    assert path["cost"] != "measured" and any("only a part of a run" in note for note in path["notes"])
-    assert "only a part of a run" in refused("critical-path", tmp_path / "dump", "--cost", "measured")
+    assert path["cost"] != "measured" and any("no complete run" in note for note in path["notes"])
+    assert "no complete run" in refused("critical-path", tmp_path / "dump", "--cost", "measured")
 
 
 def test_a_step_that_comes_after_a_pause_is_recorded(ask, tmp_path):

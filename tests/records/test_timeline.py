@@ -265,7 +265,7 @@ def test_a_run_that_was_cut_at_either_end_is_left_out(ask, cli, write, before, a
     assert result["cut_runs"] == bool(before) + bool(after)
     assert ask("critical-path", *arguments)["work"] == pytest.approx(100e-6)
     assert (
-        "only a part of" in cli("critical-path", *arguments).out and "only a part of" in cli("timeline", *arguments).out
+        "incomplete run" in cli("critical-path", *arguments).out and "incomplete run" in cli("timeline", *arguments).out
     )
 
 

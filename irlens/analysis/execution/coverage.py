@@ -39,10 +39,12 @@ class Coverage(NamedTuple):
             calls = units.some(list(dict.fromkeys(self.unknown_calls)))
             notes.append(f"the estimate lacks the time of these calls, which only a profile can tell: {calls}")
         if self.unknown_shapes:
-            notes.append(f"{self.shapes_note}, and are priced too low")
+            notes.append(f"{self.shapes_note}, so their estimates are too low")
         if self.unknown_kinds:
             kinds = ", ".join(f"{kind} ({count:,})" for kind, count in self.unknown_kinds.most_common(_KINDS_NAMED))
-            notes.append(f"irlens has no cost for these, so only their bytes and launch are priced: {kinds}")
+            notes.append(
+                f"irlens cannot count the FLOPs of these, so it estimates only their memory traffic and launch: {kinds}"
+            )
         if self.unknown_trips:
             notes.append(f"the trip count is unknown, and taken as 1, for: {units.some(self.unknown_trips)}")
         return tuple(notes)

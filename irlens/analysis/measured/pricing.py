@@ -64,7 +64,7 @@ class Measurements:
 
     @property
     def shortfall(self) -> str:
-        return f"times are not measured: only {self.tied:.0%} of the module's op time in the profile can be tied to its ops"
+        return f"times are not measured: only {self.tied:.0%} of the module's op time in the profile matches its ops"
 
     def table(self, *, without_control: bool = False) -> Table:
         durations, runs = self._ties.durations, len(self._ties.steady)
@@ -144,7 +144,7 @@ class Measurements:
         ties = self._ties
         notes = [
             f"times are means over {units.count(len(ties.steady), 'run')} in {ties.profile.file}; {self.tied:.0%} of the "
-            "module's op time there is tied to ops"
+            "module's op time there matches its ops"
         ]
         if ties.cut:
             notes.append(ties.cut_note)

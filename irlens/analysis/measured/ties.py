@@ -24,7 +24,7 @@ _COLD = 1.2
 # What profilers call the ops that only span others, for an event that is tied to no op.
 _CONTAINER = re.compile(r"while|conditional|call|(?:Stateful)?PartitionedCall|(?:Stateless)?(?:While|For|If|Case)")
 NO_WHOLE_RUN = (
-    "the profile has only a part of a run of this module, so no time is measured. Record for longer, as with "
+    "the profile has no complete run of this module, so no time is measured. Record for longer, as with "
     "`irlens capture --profile --profile-seconds 300`"
 )
 Tied = tuple[Event, Op | None]
@@ -58,7 +58,7 @@ class Ties:
     def cut_note(self) -> str:
         """Empty if no run was cut."""
         verb = "is" if len(self.cut) == 1 else "are"
-        note = f"{units.count(len(self.cut), 'run')} that the profile has only a part of {verb} left out"
+        note = f"{units.count(len(self.cut), 'incomplete run')} {verb} left out"
         return note if self.cut else ""
 
     @property

@@ -74,7 +74,7 @@ def _lines(module: Any) -> Iterator[str]:
         for entry in module.input_output_alias.entries
     )
     header = f"HloModule {_name(module.name)[1:]}" + (f", input_output_alias={donated}" if donated else "")
-    yield header + ", is_scheduled=true" * bool(schedule)
+    yield f"{header}, is_scheduled=true" if schedule else header
     frames = module.stack_frame_index
     tables = {
         "FileNames": map(_string, frames.file_names),
@@ -100,7 +100,7 @@ def _lines(module: Any) -> Iterator[str]:
         order = [by_id[number & 0xFFFFFFFF] for number in schedule.get(computation.id, ())]
         yield f"\n{'ENTRY ' * (computation.name == entry)}{_name(computation.name)} {{"
         for op in order if len(order) == len(by_id) else computation.instructions:
-            root = "ROOT " * (op.id & 0xFFFFFFFF == computation.root_id & 0xFFFFFFFF)
+            root = "ROOT " if op.id & 0xFFFFFFFF == computation.root_id & 0xFFFFFFFF else ""
             operands, waits = (
                 ", ".join(names[n & 0xFFFFFFFF] for n in ids) for ids in (op.operand_ids, op.control_predecessor_ids)
             )
@@ -116,13 +116,13 @@ def _lines(module: Any) -> Iterator[str]:
 def _shape(shape: Any) -> str:
     dtype = TYPES.get(shape.element_type, f"type{shape.element_type}").lower().removesuffix("_type")
     if dtype in ("tuple", "buffer"):
-        return "b" * (dtype == "buffer") + f"({', '.join(map(_shape, shape.tuple_shapes))})"
+        return ("b" if dtype == "buffer" else "") + f"({', '.join(map(_shape, shape.tuple_shapes))})"
     dynamic = [*shape.is_dynamic_dimension, *[False] * len(shape.dimensions)]
     dims = _list(
         "?" if size < 0 else f"<={size}" if bounded else size for size, bounded in zip(shape.dimensions, dynamic)
     )
     layout = shape.layout
-    detail = "T" * bool(layout.tiles) + "".join(f"({_list(tile.dimensions)})" for tile in layout.tiles)
+    detail = ("T" if layout.tiles else "") + "".join(f"({_list(tile.dimensions)})" for tile in layout.tiles)
     detail += "".join(f"{key}({n})" for key, n in (("E", layout.element_size_in_bits), ("S", layout.memory_space)) if n)
     order = _list(layout.minor_to_major) + (f":{detail}" if detail else "")
     return f"{dtype}[{dims}]" + (f"{{{order}}}" if order else "")
@@ -251,11 +251,11 @@ def _replica_groups(op: Any) -> str:
     if not iota.num_replica_groups:
         iota = op.collective_device_list.iota_replica_group_list
     if iota.num_replica_groups:
-        order = f"T({_list(iota.iota_transpose_perm)})" * (len(iota.iota_transpose_perm) > 1)
+        order = f"T({_list(iota.iota_transpose_perm)})" if len(iota.iota_transpose_perm) > 1 else ""
         return f"[{iota.num_replica_groups},{iota.num_devices_per_group}]<=[{_list(iota.iota_reshape_dims)}]{order}"
     if axes := [(f"'{_name(axis.name)[1:]}'", axis.size) for axis in mesh.mesh.axes]:
         parts = ((axes[use.mesh_axis_index][0], use.sub_axis_info) for use in mesh.axes)
-        used = _list(name + f":({part.pre_size}){part.size}" * bool(part.size) for name, part in parts)
+        used = _list(f"{name}:({part.pre_size}){part.size}" if part.size else name for name, part in parts)
         return f"mesh[{_list(f'{name}={size}' for name, size in axes)}] {{{used}}}"
     groups = _list(
         f"{{{_list(group.replica_ids)}}}" for group in (*op.replica_groups, *op.collective_device_list.replica_groups)
