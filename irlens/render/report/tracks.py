@@ -20,6 +20,7 @@ _TICKS = 7
 _LAST_LABEL = 0.08
 _LEAST_LABELLED = 0.04
 _WIDEST_NAME = 34
+_NARROWEST = 1e-8  # a bar with no width could not take the focus
 
 
 class Mark(NamedTuple):
@@ -38,7 +39,7 @@ def mark(bar: Mark, *inside: Content, height: int = BAR, may_grow: float = ZOOMS
     """An inner `svg` clips its label. One that will never be wide enough has none."""
     label = None
     if bar.width * may_grow >= _LEAST_LABELLED:
-        label = tag("text", bar.name, x=6, y=14.5, visibility=None if bar.width >= _LEAST_LABELLED else "hidden")
+        label = tag("text", bar.name, x=6, y=14, visibility=None if bar.width >= _LEAST_LABELLED else "hidden")
     return tag(
         "svg",
         tag("title", bar.told),
@@ -47,7 +48,7 @@ def mark(bar: Mark, *inside: Content, height: int = BAR, may_grow: float = ZOOMS
         label,
         x=percent(bar.start),
         y=bar.y,
-        width=percent(bar.width),
+        width=percent(max(bar.width, _NARROWEST)),
         height=height,
         class_=f"mark {bar.colour}",
         data_ops=bar.ops,

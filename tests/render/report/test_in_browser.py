@@ -158,6 +158,16 @@ def test_the_critical_path_is_drawn_to_scale_and_zooms(visit, ask):
     assert page.locator("#path .canvas").bounding_box()["width"] == pytest.approx(4 * whole["width"], abs=1)
 
 
+def test_the_arrow_keys_reach_every_step_of_the_path_even_one_that_takes_no_time(visit, ask):
+    steps = ask("critical-path", XLA / "sharded-h100")["path"]
+    assert any(step["cost"] == 0 for step in steps)
+    page = visit(XLA / "sharded-h100")
+    page.locator("#path .mark").first.focus()
+    for step in steps:
+        assert focused(page).startswith(f"{step['name']}:")
+        page.keyboard.press("ArrowRight")
+
+
 def test_memory_is_drawn_against_the_capacity(visit, ask):
     memory = ask("memory", XLA / "long_attention-h100")
     page = visit(XLA / "long_attention-h100")

@@ -29,6 +29,14 @@ def test_python_writes_the_page_that_the_command_writes(report, tmp_path):
     assert written.read_bytes() == report(old, new, "--no-source").read_bytes()
 
 
+def test_a_string_and_an_archive_have_pages_too(report, tmp_path):
+    assert "encoder/mlp" in text_of(irlens.load(chain(OPS)).report(tmp_path / "own.html"))
+    archive = shutil.make_archive(tmp_path / "shared", "zip", PROFILED)
+    text = report(archive).read_text("utf-8")
+    assert "in shared.zip" in text
+    assert str(tmp_path) not in text
+
+
 def test_a_page_in_the_dump_is_not_read_as_a_part_of_it(ask, tmp_path):
     dump = shutil.copytree(XLA / "loops-cpu", tmp_path / "dump")
     listed = ask("ls", dump)

@@ -1,8 +1,9 @@
 // The list of ops that opens at the foot of the window. Its figures come ready-made from op_lists.py.
 const data = JSON.parse(document.getElementById("data").textContent);
-const TITLES = ["cost", "of the run", "op", "kind", "shape", "runs", "bound by", "scope", "phase", "source"];
+const TITLES = ["cost", "of the run", "op", "source", "scope", "phase", "kind", "runs", "bound by", "shape"];
 const NUMBERS = new Set(["cost", "of the run", "runs"]);
 const LEAST_FILTERED = 8;
+const MARGIN = 24;
 
 const dock = element("aside", { id: "dock", hidden: true, tabIndex: -1, ariaLabel: "Ops" });
 document.body.append(dock);
@@ -12,7 +13,7 @@ function cellsOf([number, cost, share]) {
   const [name, kind, shape, runs, bound, scope, phase, line, anchor] = data.ops[number];
   const key = phase && element("span", { className: `key ${phase}`, textContent: phase });
   const place = anchor ? element("a", { className: "place", href: `#${anchor}`, textContent: line }) : line;
-  return [cost, share, element("span", { className: "bold", textContent: name }), kind, shape, runs, bound, scope, key, place];
+  return [cost, share, element("span", { className: "bold", textContent: name }), place, scope, key, kind, runs, bound, shape];
 }
 
 function opsGrid(entries) {
@@ -41,9 +42,16 @@ function showOps(from) {
   opener.classList.add("chosen");
   dock.hidden = false;
   document.documentElement.classList.add("docked");
-  const covered = from.getBoundingClientRect().bottom - dock.getBoundingClientRect().top;
-  if (covered > -40) window.scrollBy(0, covered + 80);
+  uncover(from);
   dock.focus({ preventScroll: true });
+}
+
+// Scrolls what was clicked out from under the list, and with it as much of its drawing as fits.
+function uncover(clicked) {
+  const box = (node) => node.getBoundingClientRect();
+  const covered = box(clicked.closest("figure") ?? clicked).bottom + MARGIN - box(dock).top;
+  const room = box(clicked).top - MARGIN - box(document.querySelector("nav")).bottom;
+  window.scrollBy(0, Math.max(Math.min(covered, room), 0));
 }
 
 function closeOps() {

@@ -16,6 +16,11 @@ _FINDINGS = 100
 def findings(draft: Draft) -> Html:
     result = draft.contents.diagnosis
     (remarks,), notes = prose.outline(lambda out: doctor.remarks(out, result))
+    if not result.findings:
+        return join(
+            prose.folding(draft, remarks._replace(title=doctor.headline(result)), is_open=False),
+            prose.flow(draft, notes),
+        )
     return join(
         prose.lead(draft, doctor.headline(result)),
         (_card(draft, finding) for finding in draft.room.first(result.findings, _FINDINGS, "findings")),

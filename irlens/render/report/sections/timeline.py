@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from irlens import units
 from irlens.analysis.measured.timeline import Bar, Passes
 from irlens.ir import IrlensError
+from irlens.ir.scopes import PHASES
 from irlens.render import timeline as timeline_text
 from irlens.render.report import prose, tracks
 from irlens.render.report.draft import Draft, NotHere
@@ -17,7 +18,8 @@ from irlens.subject.overlay import Overlay
 from irlens.subject.top import Top
 
 _LANES, _BARS, _PASSES = 48, 4000, 12
-_UNDERLINE = 3
+_UNDERLINE = 2
+_KEYS = (*PHASES, "compute", "copy", "collective", "critical")
 
 
 def timeline(draft: Draft) -> Html:
@@ -68,7 +70,7 @@ class _Drawing:
             for lane, stream in enumerate(streams)
         )
         names = [f"{stream.lane.device} {stream.lane.name}" for stream in streams]
-        keys = dict(sorted(self._keys.items(), key=lambda key: key[0] == "critical"))
+        keys = {name: self._keys[name] for name in _KEYS if name in self._keys}
         keys |= {"rest": "shorter events"} if rest else {}
         drawn = tracks.stretched(len(names), [("rest", rest)]), marks
         return tracks.track("The timeline", names, self._span, units.seconds, drawn, keys=keys)
