@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from functools import partial
 
 from irlens.dump import names
@@ -19,8 +18,7 @@ def program_of_warning(content: Content) -> Program | None:
     warnings = [message for message in read_warnings(content.text.content) if message.kind == "constant-folding"]
     if not warnings:
         return None
-    jitted = (re.match(r"p?jit\((\w+)\)", message.origin, re.ASCII) for message in warnings)
-    name = next((f"jit_{found[1]}" for found in jitted if found), "constant_folding")
+    name = names.jitted_module(message.origin for message in warnings) or "constant_folding"
     order = names.Order(names.Period.INPUT)
     stage = Stage("as_written", content.name, content.size, order, partial(_module, name, content.name))
     return Program(name, True, [stage], quoted_messages=warnings)

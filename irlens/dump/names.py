@@ -77,6 +77,12 @@ def lowered_module(folder: str, file: str) -> str | None:
     return parent + slash + _BUILD_LABEL.sub("", name) if is_lowered and _XLA.fullmatch(name) else None
 
 
+def jitted_module(origins: Iterable[str]) -> str | None:
+    """`jit_step`, as XLA calls the module, from the first op whose name starts with `jit(step)`."""
+    matches = (re.match(r"p?jit\((\w+)\)", origin, re.ASCII) for origin in origins)
+    return next((f"jit_{match[1]}" for match in matches if match), None)
+
+
 def is_from_tpu_backend(file: str) -> bool:
     return bool(_TPU_BACKEND.fullmatch(file))
 

@@ -26,8 +26,7 @@ def program_of_message(content: Content) -> Program | None:
                 "the dump: XLA writes it even if memory runs out"
             )
         return None
-    jitted = (re.match(r"p?jit\((\w+)\)", buffer.origin, re.ASCII) for buffer in message.buffers)
-    name = next((f"jit_{found[1]}" for found in jitted if found), "out_of_memory")
+    name = names.jitted_module(buffer.origin for buffer in message.buffers) or "out_of_memory"
     read = partial(_module, message, name, content.name)
     stage = Stage("after_optimizations", content.name, content.size, names.Order(names.Period.OPTIMIZED), read)
     return Program(name, True, [stage], out_of_memory=message)

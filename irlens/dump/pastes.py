@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
-from functools import cache, partial
 
 from irlens.activity import interruptible
 from irlens.dump.catalog import Catalog, Unreadable
@@ -13,7 +11,7 @@ from irlens.dump.reader import Part, is_readable, parts
 from irlens.formats.content import Content
 from irlens.formats.detect import Format, detect, is_binary
 from irlens.formats.unwrap import Piece, is_plain, pieces
-from irlens.ir import IrlensError, Module
+from irlens.ir import IrlensError
 
 _NOTHING = (Format.UNKNOWN, Format.EMPTY)
 _HLO_INSTRUCTION = (
@@ -37,7 +35,7 @@ def list_paste(content: Content) -> Catalog | None:
     errors = []
     for piece, kind in interruptible(readable):
         try:
-            listed += [(kind, part) for part in _parts(content.name, piece, kind)]
+            listed += [(kind, part) for part in parts(piece.content(content.name), kind)]
         except IrlensError as error:
             errors.append(error)
     if errors and not listed:
@@ -58,19 +56,3 @@ def _refuse_by_name(content: Content, found: list[tuple[Piece, Format]]) -> None
             parts(piece.content(content.name), kind)
         if words := foreign_format(piece.text):
             raise content.error(f"the file is {words}")
-
-
-def _parts(name: str, piece: Piece, kind: Format) -> list[Part]:
-    """Placing a piece costs as much as the lines before it, so that is left until it is read."""
-    try:
-        listed = parts(piece.content(name), kind)
-    except IrlensError:
-        listed = parts(piece.content(name, placed=True), kind)
-    if not piece.lines_before:
-        return listed
-    placed = cache(lambda: parts(piece.content(name, placed=True), kind))
-    return [part._replace(read=partial(_read, placed, index)) for index, part in enumerate(listed)]
-
-
-def _read(placed: Callable[[], list[Part]], index: int) -> Module:
-    return placed()[index].read()

@@ -21,16 +21,17 @@ _FENCED = re.compile(r"^[ \t]*(?:```|~~~)[\w+\- ]*\n", re.MULTILINE)
 
 
 class Content:
-    """A file on disk, or `data` under a name. Nothing is read until it is asked for."""
+    """A file on disk, or `data` under a name, which may be a piece of that file. Nothing is read until it is asked for."""
 
-    def __init__(self, name: str, data: bytes | None = None) -> None:
+    def __init__(self, name: str, data: bytes | None = None, lines_before: int = 0) -> None:
         self.name = shown(name)
         self.path = on_disk(self.name) if data is None else None
         self._given = data
+        self._lines_before = lines_before
 
     def again(self) -> Content:
         """The same file, without what was read of it so far."""
-        return Content(self.name, self._given)
+        return Content(self.name, self._given, self._lines_before)
 
     def error(self, message: str) -> IrlensError:
         return IrlensError(message, Location(self.name))
@@ -81,7 +82,7 @@ class Content:
 
     @cached_property
     def text(self) -> Text:
-        return Text(self.name, _unfence(decode(self.data)))
+        return Text(self.name, _unfence(decode(self.data)), lines_before=self._lines_before)
 
 
 def encoding_of(data: bytes) -> str:

@@ -33,7 +33,7 @@ def trim_log_lines(text: Text, opening: str) -> Text:
         end = len(content)
     if (start, end) == (0, len(content)):
         return text
-    return Text(text.file, "\n" * content.count("\n", 0, start) + content[start:end])
+    return text._replace(content="\n" * content.count("\n", 0, start) + content[start:end])
 
 
 def _is_ir(content: str, at: int) -> bool:

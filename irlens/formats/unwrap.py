@@ -28,10 +28,8 @@ class Piece(NamedTuple):
     lines_before: int = 0
     """In the file. For a piece from a string, whose lines are not the file's, 0."""
 
-    def content(self, name: str, *, placed: bool = False) -> Content:
-        """If `placed`, its lines have the numbers that they have in the file."""
-        padding = "\n" * self.lines_before if placed else ""
-        return Content(name, (padding + self.text).encode(errors="replace"))
+    def content(self, name: str) -> Content:
+        return Content(name, self.text.encode(errors="replace"), self.lines_before)
 
 
 def is_plain(content: Content) -> bool:

@@ -28,6 +28,8 @@ class Text(NamedTuple):
     content: str
     generated: bool = False
     """Printed by irlens from a binary file, so that its lines are not the file's."""
+    lines_before: int = 0
+    """In its file, if it is only a piece of that."""
 
     def locate(self, offset: int) -> Location:
         if self.generated:
@@ -35,7 +37,8 @@ class Text(NamedTuple):
         start = self.content.rfind("\n", 0, offset) + 1
         left = max(start, offset - _EXCERPT_WIDTH // 2)
         excerpt = self.content[left : left + _EXCERPT_WIDTH].partition("\n")[0]
-        return Location(self.file, self.content.count("\n", 0, start) + 1, offset - start + 1, excerpt, offset - left)
+        line = self.lines_before + self.content.count("\n", 0, start) + 1
+        return Location(self.file, line, offset - start + 1, excerpt, offset - left)
 
     def error(self, offset: int, message: str) -> IrlensError:
         return IrlensError(message, self.locate(offset))
