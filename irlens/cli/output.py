@@ -38,13 +38,20 @@ def report(
     """The whole report is made before any of it is printed, so that an error never follows half of one."""
     try:
         if as_json:
-            chosen = {"module": graph.module, "stage": graph.stage} if graph else {}
-            sys.stdout.write(json.dumps({"schema": SCHEMA, **chosen, **data()}) + "\n")
+            sys.stdout.write(json.dumps({"schema": SCHEMA, **(_of_graph(graph, data()) if graph else data())}) + "\n")
         else:
             show(text, sys.stdout)
         sys.stdout.flush()
     except BrokenPipeError:  # as with `| head`; the command goes on to its own exit status
         discard_the_rest()
+
+
+def _of_graph(graph: Graph, data: Mapping[str, Any]) -> dict[str, Any]:
+    """A script does not read standard error, and must not take a fragment's totals for the whole program's."""
+    found = {"module": graph.module, "stage": graph.stage, **data}
+    if lacks := graph._subject.module.fragment_notes:
+        found["notes"] = list(dict.fromkeys([*lacks, *found.get("notes", ())]))
+    return found
 
 
 def discard_the_rest() -> None:

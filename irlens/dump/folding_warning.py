@@ -13,6 +13,11 @@ from irlens.records.xla_messages import read_warnings
 _NOTE = "this is XLA's warning of slow constant folding. It has no graph, so only `doctor` can tell anything"
 
 
+class _NoGraph(Module):
+    def may_hold(self, name: str, word: str) -> bool:
+        return False
+
+
 def program_of_warning(content: Content) -> Program | None:
     """None if the text has no such warning."""
     warnings = [message for message in read_warnings(content.text.content) if message.kind == "constant-folding"]
@@ -27,6 +32,6 @@ def program_of_warning(content: Content) -> Program | None:
 def _module(name: str, file: str) -> Module:
     from irlens.dialects.hlo.dialect import HLO
 
-    module = Module(name, HLO, file, {"main": partial(Computation, "main", [])}, "main")
+    module = _NoGraph(name, HLO, file, {"main": partial(Computation, "main", [])}, "main")
     module.notes.append(_NOTE)
     return module

@@ -73,7 +73,8 @@ class Changes(Reported):
     @property
     def notes(self) -> tuple[str, ...]:
         old, new = (side.main.device for side in self._main.sides if side)
-        notes = list(self.ops.notes)
+        lacks = (note for side in self._main.sides if side for note in side.main.module.fragment_notes)
+        notes = [*dict.fromkeys(lacks), *self.ops.notes]
         if old.name != new.name and not old.family == new.family == "cpu":
             notes.append(f"the two sides are for different devices: {old.name} and {new.name}")
         errors = [f"{each.name} is not compared in full: {error}" for each in self.modules for error in each.errors]

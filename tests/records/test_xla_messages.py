@@ -17,6 +17,11 @@ of the tensor for HLO operation: %copy.5 = f32[8,8] copy(%x), metadata={{op_name
 """
 
 
+def test_a_warning_alone_is_not_taken_for_a_tpu_module(cli, write):
+    outcome = cli("fusions", write(LOG))
+    assert "has no graph" in outcome.err and "TPU" not in outcome.out + outcome.err
+
+
 def test_a_warning_names_its_op_once():
     assert [(each.kind, each.op, each.origin, each.seconds) for each in read_warnings(LOG)] == [
         ("constant-folding", "reduce_sum.7", "jit(f)/reduce_sum", 63.5),
