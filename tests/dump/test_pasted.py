@@ -7,7 +7,8 @@ import random
 
 import jax
 import pytest
-from dialects.test_fuzz import answers, damage_bytes, damage_lines, damage_text
+from fuzz.answering import answers
+from fuzz.damage import damage_bytes, damage_lines, damage_text
 from samples import FIXTURES, GRAPHS, entry, nodes, read, stage_file
 
 from irlens.dump.listing import list_path
@@ -167,6 +168,20 @@ def test_an_entry_without_its_callees_says_what_it_lacks(cli, write, command):
 @pytest.mark.parametrize("text", [ENTRY_ONLY[:-2], DOT[:50], DOT[:-2], f"HloModule m\n\n{ENTRY_ONLY}"])
 def test_what_is_cut_short_is_no_fragment(refused, write, text):
     refused("stats", write(text))
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        *"top stats critical-path width control-edges loops fusions memory collectives doctor graph".split(),
+        *("show f", "why x f", "diff FILE", "query SELECT*FROM(ops)"),
+    ],
+)
+def test_the_json_of_a_fragment_says_that_it_is_one(ask, write, question):
+    file = write(ENTRY_ONLY)
+    command, *rest = question.split()
+    notes = ask(command, file, *(file if word == "FILE" else word for word in rest))["notes"]
+    assert sum("is a fragment" in note for note in notes) == 1
 
 
 def test_a_graph_with_a_dangling_input_can_be_browsed(cli, write):
