@@ -26,9 +26,13 @@ def pytest_ignore_collect(collection_path, config):
     return None
 
 
+def _is_quick(item):
+    return not item.get_closest_marker("not_quick") and quick.is_quick(item.path, item.originalname)
+
+
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--quick"):
-        heavy = {item for item in items if not quick.is_quick(item.path, item.originalname)}
+        heavy = {item for item in items if not _is_quick(item)}
         config.hook.pytest_deselected(items=list(heavy))
         items[:] = [item for item in items if item not in heavy]
 

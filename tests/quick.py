@@ -1,10 +1,11 @@
 """Tells the quick tests, which need neither a framework nor a browser, from the rest by what their source imports.
 
-Where only irlens imports the framework, the source does not show it: mark that test with `needs_framework`.
+The marker `not_quick` is for what the source cannot show, as when only irlens imports the framework.
 """
 
 import ast
 import re
+from collections import ChainMap
 from functools import cache
 from pathlib import Path
 
@@ -13,7 +14,6 @@ _PROGRAMS = [file.stem for file in (TESTS.parent / "fixtures" / "programs").glob
 _HEAVY = ["flax", "jax", "jaxlib", "keras", "optax", "pandas", "playwright", "tensorflow", *_PROGRAMS]
 # It is sought in text, so that it is also found in a program that a test writes.
 _HEAVY_IMPORT = re.compile(rf"\b(?:import (?:\w+, )*|from )(?:{'|'.join(_HEAVY)})\b")
-_HEAVY_NAMES = {"PROGRAMS", "needs_framework"}  # the programs behind the fixtures all use a framework
 
 
 @cache
@@ -43,13 +43,19 @@ def _definitions(file):
     return {name: source for node, source in sources for name in _names_defined(node)}
 
 
+def _conftests(file):
+    above = (folder / "conftest.py" for folder in file.parents if folder.is_relative_to(TESTS))
+    return [conftest for conftest in above if conftest.exists()]
+
+
 def is_quick(file, test):
-    """Follows the test to the fixtures, functions and constants of its file that it names, and on to theirs."""
-    definitions, reached = _definitions(file), [test]
+    """Follows the test to the fixtures, functions and constants that it names, and on to theirs."""
+    definitions = ChainMap(*map(_definitions, [file, *_conftests(file)]))
+    reached = [test]
     for name in reached:
         source = definitions.get(name, "")
         words = set(re.findall(r"\w+", source))
-        if _HEAVY_IMPORT.search(source) or words & _HEAVY_NAMES:
+        if _HEAVY_IMPORT.search(source) or "PROGRAMS" in words:  # the programs behind the fixtures all use a framework
             return False
-        reached += (words & definitions.keys()) - set(reached)
+        reached += [word for word in words if word in definitions and word not in reached]
     return True

@@ -6,6 +6,7 @@ import pstats
 import pytest
 from samples import entry
 
+pytestmark = pytest.mark.not_quick  # slow, and about irlens's own algorithms
 VALUE = "f32[65536]"
 
 

@@ -74,7 +74,7 @@ def test_choosing_among_thousands_reads_few(dumped):
     assert sum("module" in vars(module.default_stage) for module in dump.modules) < 50
 
 
-@pytest.mark.needs_framework  # `convert` asks TensorFlow for the definition of _Arg
+@pytest.mark.not_quick  # `convert` asks TensorFlow for the definition of _Arg
 def test_a_plain_dump_joins_a_trace_and_its_hlo_by_name(dumped, write, ask):
     path = dumped(product(XLA_NAME, 8))
     for file in (FIXTURES / "tf-runtime-dump").glob("*.pbtxt"):
