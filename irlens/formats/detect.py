@@ -35,7 +35,8 @@ _COMMENTS = re.compile(r"^[ \t]*+(?://|# |#$).*+", re.MULTILINE)
 _CONTROL_BYTES = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 _HLO_MODULE = re.compile(r'^(?:[^\n"]{0,300}?[\]:>])?[ \t]*+HloModule[ \t]+%?[\w.\-]++[ \t]*+(?:[,:]|$)', re.MULTILINE)
 _HLO_COMPUTATION = re.compile(
-    r"^[ \t]*+(?:ENTRY[ \t]++)?%?[\w.\-]++\s*+(?:\([^\n]*)?\{\s*+(?:ROOT\s++)?%?[A-Za-z_][\w.\-]*+\s*+=\s*+\(*+[a-z]\w*+\[",
+    r"^[ \t]*+(?:ENTRY[ \t]++)?%?[\w.\-]++\s*+(?:\([^\n]*)?\{\s*+(?:ROOT\s++)?%?[A-Za-z_][\w.\-]*+\s*+=\s*+"
+    r"(?:[a-z][\w\-]*+\(\s*+)*+\(*+(?:[a-z]\w*+\[|\) [a-z][\w\-]*+\()",
     re.MULTILINE,
 )
 _MLIR = re.compile(

@@ -141,6 +141,12 @@ ADD = "to_apply={ p = f32[] parameter(0) q = f32[] parameter(1) ROOT r = add(p, 
         "index_vector_dim=1, slice_sizes={1,8}",
         "topk(x), k=3, largest=true",
         "replica-id()",
+        "fft(x), fft_type=RFFT, fft_length={6,8}",
+        "fft(c64[6,5] parameter(1)), fft_type=IRFFT, fft_length={9}",
+        "fft(complex(x, x)), fft_type=IFFT, fft_length={8}",
+        "add(f16[3] parameter(1), bf16[3] parameter(2))",
+        "dot(bf16[2,6] parameter(1), x), lhs_contracting_dims={1}, rhs_contracting_dims={0}",
+        "set-dimension-size(x, s32[] parameter(1)), dimensions={0}",
     ],
     ids=lambda op: op.partition("(")[0],
 )
@@ -156,6 +162,11 @@ def test_an_inline_computation_is_priced(ask, write, padding):
     file = write(entry("x = f32[512,512] parameter(0)", call) + "\n" * padding)
     assert len(read(file)) == 2
     assert ask("stats", file)["flops"] == 2 * 512**3
+
+
+@pytest.mark.parametrize("text", ["ENTRY e { ROOT r = () tuple() }", "e {\n r = abs(negate(f32[2] parameter(0)))\n}"])
+def test_a_computation_that_starts_with_no_array_is_known_as_hlo(write, text):
+    assert unfolded(read(write(text))) == unfolded(as_xla_reads(text))
 
 
 def test_a_comment_in_a_value_is_no_part_of_it():

@@ -14,11 +14,12 @@ from irlens.ir.facts import UNKNOWABLE, UnknownShape
 Attributes = Mapping[str, str]
 _AS_FIRST_OPERAND = frozenset(
     """copy reverse cholesky while add-dependency opt-barrier domain select-and-scatter batch-norm-inference
-    dynamic-update-slice""".split()
+    dynamic-update-slice set-dimension-size""".split()
 )
 _AS_SECOND_OPERAND = ("select", "clamp", "triangular-solve")
 _NEVER_INFERRED = ("convert", "bitcast-convert", "stochastic-convert")
 _PART_OF_COMPLEX = {"c64": "f32", "c128": "f64"}
+_FLOATS_BY_RANGE = ("f16", "bf16", "f32", "f64")
 _COMPLEX_OF = {"f32": "c64", "f64": "c128"}
 
 
@@ -76,6 +77,8 @@ def _infer(kind: str, operands: Sequence[Shape], attributes: Attributes) -> Shap
         case "topk":
             dims = (*_dims(operands[0])[:-1], int(attributes["k"]))
             return Shape.tuple_of((Shape(operands[0].dtype, dims), Shape("s32", dims)))
+        case "fft":
+            return _transformed(operands[0], attributes)
         case "batch-norm-training" | "batch-norm-grad":
             return Shape.tuple_of((operands[0], operands[1], operands[1]))
     if kind in _AS_FIRST_OPERAND:
@@ -95,8 +98,21 @@ def _dtype(kind: str, operands: Sequence[Shape]) -> str | None:
         return _PART_OF_COMPLEX.get(first, first)
     if kind == "complex":
         return _COMPLEX_OF.get(first)
-    # XLA promotes mixed types by their range and precision; they are left unknown.
-    return first if kind == "gather" or all(operand.dtype == first for operand in operands) else None
+    dtypes = {operand.dtype for operand in operands}
+    if kind == "gather" or len(dtypes) == 1:
+        return first
+    # XLA promotes other mixed types too; they are left unknown.
+    return max(dtypes, key=_FLOATS_BY_RANGE.index) if dtypes.issubset(_FLOATS_BY_RANGE) else None
+
+
+def _transformed(operand: Shape, attributes: Attributes) -> Shape:
+    """The transform of real numbers is symmetric, so only half of it is kept."""
+    dims, length = _dims(operand), integers(attributes["fft_length"])[-1]
+    if attributes["fft_type"] == "RFFT":
+        return Shape(_COMPLEX_OF[operand.dtype], (*dims[:-1], length and length // 2 + 1))
+    if attributes["fft_type"] == "IRFFT":
+        return Shape(_PART_OF_COMPLEX[operand.dtype], (*dims[:-1], length))
+    return Shape(operand.dtype, dims)
 
 
 def _sizes(kind: str, operands: Sequence[Sequence[int]], attributes: Attributes) -> Sequence[int] | None:
@@ -130,8 +146,6 @@ def _sizes(kind: str, operands: Sequence[Sequence[int]], attributes: Attributes)
             )
             axes = range(len(batch) + len(offsets))
             return [(offsets if axis in listed("offset_dims") else batch).pop(0) for axis in axes]
-        case "fft":
-            return first if attributes["fft_type"] in ("FFT", "IFFT") else None
     return first if (traits.elementwise or traits.transcendental) and kind not in _NEVER_INFERRED else None
 
 
