@@ -143,6 +143,13 @@ def test_a_function_with_no_op(ask, write):
     assert ask("stats", write(jax.jit(lambda x: x).lower(spec(4)).as_text()))["flops"] == 0
 
 
+@pytest.mark.parametrize("space", ["\t", "\xa0", "  "])
+def test_any_space_parts_words(ask, write, space):
+    text = lower("looping").as_text()
+    spaced = re.sub(r"(?m)^ +%.*", lambda line: line[0].replace(" ", space), text)
+    assert ask("stats", write(spaced))["flops"] == ask("stats", write(text))["flops"]
+
+
 def test_mhlo_on_one_line(ask, write):
     body = "%0 = mhlo.add %x, %x : tensor<4xf32> %1 = mhlo.multiply %0, %x : tensor<4xf32> return %1 : tensor<4xf32>"
     for text in (body, body.replace(" return", "\nreturn")):
@@ -195,6 +202,7 @@ def test_exported_bytecode(ask, write, refused):
         ("%0 = call @lost(%x) : (tensor<4xf32>) -> tensor<4xf32>", "undefined function '@lost'"),
         ("%0 = stablehlo.abs %x : tensor<4xf32>\n...", "4:1: this is not valid StableHLO: did not expect '...'"),
         ("%0 = stablehlo.abs %x : tensor<4xf32>\nnote: slow", "did not expect 'note: slow'"),
+        ("%0 = stablehlo.abs %x : tensor<4xf32> note: slow", "'slow' is not a type"),
         ("%0 = stablehlo.add %x, %x", "has no type"),
         ("%0 = stablehlo.add %x, %x : tensor<4xf32", "3:29: the bracket in 'tensor<' is not closed"),
         ("%0 = stablehlo.add %x, %x : tensor<4x>", "not a type"),

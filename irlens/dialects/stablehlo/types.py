@@ -56,7 +56,11 @@ class Types:
             return self._tensor(text)
         if name[0].endswith(".token"):
             return Shape("token", ())
-        return Shape(self._element(text), ()) if _SCALAR.fullmatch(text) else Shape("opaque")
+        if _SCALAR.fullmatch(text):
+            return Shape(self._element(text), ())
+        if text.isidentifier() and text != "none":
+            raise BadSpellingError(f"'{text[:40]}' is not a type")
+        return Shape("opaque")
 
     def _tensor(self, text: str) -> Shape:
         array, *encoding = items(text) or [""]
