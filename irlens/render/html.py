@@ -51,7 +51,8 @@ def _flowing(block: Block) -> str:
 def _fixed(blocks: Iterable[Block]) -> str:
     """Lines, charts and drawings rely on the width of a character."""
     lines = "\n".join("".join(map(_span, line)) for line in Page(blocks).lines)
-    return f'<pre style="margin:0;line-height:1.2;white-space:pre;overflow-x:auto">{lines}</pre>'
+    # Without the padding, the box that scrolls cuts the underscores off its last line.
+    return f'<pre style="margin:0;padding-bottom:.25em;line-height:1.2;white-space:pre;overflow-x:auto">{lines}</pre>'
 
 
 def _table(grid: Grid) -> str:
