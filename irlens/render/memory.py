@@ -72,7 +72,7 @@ def as_text(out: Document, result: Memory, *, limit: int | None) -> None:
         has_schedule = result.basis == "xla" and result.live
         basis = " The live bytes are from its buffer assignment." if has_schedule else ""
         out.paragraph(f"XLA {verb} {units.size(result.allocated_bytes)}.{basis}")
-    out.paragraph(verdict(result), style=WARNING if result.fits is False else "")
+    out.paragraph(_verdict(result), style=WARNING if result.fits is False else "")
     if result.by:
         _groups(out, result, result.by, limit)
     else:
@@ -86,7 +86,7 @@ def as_text(out: Document, result: Memory, *, limit: int | None) -> None:
     out.notes(result.notes)
 
 
-def verdict(result: Memory) -> str:
+def _verdict(result: Memory) -> str:
     capacity, needed = result.capacity, result.needed_bytes
     cure = "`irlens doctor` says what to change."
     if not capacity:

@@ -217,16 +217,8 @@ def rate(result: Top, group: Group) -> str:
 
 
 def groups_table(
-    out: Document,
-    result: Top,
-    by: str,
-    groups: Sequence[Group],
-    *,
-    title: str = "",
-    detailed: bool = False,
-    quote: bool = True,
+    out: Document, result: Top, by: str, groups: Sequence[Group], *, title: str = "", detailed: bool = False
 ) -> None:
-    """With `quote`, a line comes with its text."""
     is_tree = detailed and by in ("scope", "function")
     rows: list[Sequence[Cell]] = []
     parents = (
@@ -243,7 +235,7 @@ def groups_table(
             name = Span(group.name + SELF, NAME)
         else:
             name = Span("  " * (len(group.path) - 1) + group.path[-1] if is_tree else group.name, NAME)
-        text = cut(result.subject.sources.text(source), _LONGEST_TEXT) if quote and by == "line" and source else ""
+        text = cut(result.subject.sources.text(source), _LONGEST_TEXT) if by == "line" and source else ""
         if by == "op" and result.subject.module.dialect.precedes_compiler:  # whose ops are named by numbers
             text = group.own[0].row.op.kind
         rows.append(

@@ -1,6 +1,5 @@
 import os
 import shutil
-import warnings
 
 import pytest
 
@@ -12,8 +11,8 @@ NO_BROWSER = "no Chromium is installed, so the tests of the page in a browser ar
 def browser():
     found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if found is None:
-        assert not os.environ.get("CI"), "CI must have Chromium"
-        warnings.warn(NO_BROWSER, stacklevel=1)
+        if os.environ.get("CI"):
+            pytest.fail("CI must have Chromium")
         pytest.skip(NO_BROWSER)
     from playwright.sync_api import sync_playwright
 

@@ -131,6 +131,12 @@ def test_a_section_that_does_not_apply_says_why(report, path, sections, why):
     assert why in text_of(file)
 
 
+def test_a_message_without_a_graph_opens_with_its_memory_and_no_time(report):
+    overview = text_of(report(FIXTURES / "small" / "oom-gpu.log"), "overview")
+    assert overview.startswith("Peak memory16 GiBran out of memory")
+    assert "0 ops" not in overview
+
+
 def test_one_failing_section_does_not_lose_the_page(cli, tmp_path, monkeypatch):
     monkeypatch.setattr(irlens.Graph, "memory", lambda _: 1 / 0)
     file = tmp_path / "page.html"

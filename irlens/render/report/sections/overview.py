@@ -13,6 +13,7 @@ from irlens.render.report.contents import Contents
 from irlens.render.report.draft import Draft
 from irlens.render.report.inline import sentence
 from irlens.render.report.markup import Html, join, tag
+from irlens.subject.top import Top
 
 _BASES = {"measured": "measured", "time": "estimated", "ops": "counted, not timed"}
 
@@ -31,7 +32,7 @@ def overview(draft: Draft) -> Html:
         bars.append(charts.split_bar("Phases", phases))
     return join(
         tag("div", _tiles(contents), class_="tiles"),
-        tag("p", " ".join(facts), class_="dim"),
+        tag("p", " ".join(facts), class_="dim") if top.total else None,
         tag("div", bars, class_="splits"),
         (tag("p", sentence(draft, f"Note: {note}"), class_="note") for note in contents.graph.notes),
     )
@@ -49,7 +50,15 @@ def _tile(section: str, title: str, figure: str, remark: str, *, is_bad: bool = 
 
 
 def _tiles(contents: Contents) -> Iterator[Html]:
-    top = contents.top
+    has_work = bool(contents.top.total)  # an out-of-memory message has buffers alone
+    if has_work:
+        yield from _times(contents.top)
+    for tile in (_path, _memory, _findings) if has_work else (_memory, _findings):
+        with contextlib.suppress(Exception):  # its own section says why
+            yield tile(contents)
+
+
+def _times(top: Top) -> Iterator[Html]:
     basis = _BASES[top.cost]
     if top_text.step_parts(top):
         yield _tile("timeline" if top.cost == "measured" else "layers", "A step", units.seconds(top.step.total), basis)
@@ -58,9 +67,6 @@ def _tiles(contents: Contents) -> Iterator[Html]:
     least = "≥" if top.table.has_unknown else ""
     title = "Ops in one run" if top.unit == "ops" else "Op time in one run"
     yield _tile("layers", title, least + units.amount(top.total, top.unit), basis)
-    for tile in (_path, _memory, _findings):
-        with contextlib.suppress(Exception):  # its own section says why
-            yield tile(contents)
 
 
 def _path(contents: Contents) -> Html:
