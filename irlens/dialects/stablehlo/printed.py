@@ -13,10 +13,11 @@ from irlens.activity import interruptible
 from irlens.dialects.stablehlo.syntax import VALUE, File, Statement, parse, parse_line
 from irlens.ir import Text
 
-# A line with one result, if the line before does not run on into it, and the next one starts another op.
-_LINE = re.compile(r"\n(?<!,\n) *+(%[\w.$\-]++) = (.{3,}+)(?=\n *+(?:%\w++(?::\d++)? = |(?:\w++\.)?return ))")
+# A line that names its results, if the line before does not run on into it, and the next one starts another op.
+_LINE = re.compile(r"\n(?<!,\n) *+(%\w++(?::\d{1,9})?) = (.{5,}+)(?=\n *+(?:%\w++(?::\d++)? = |(?:\w++\.)?return ))")
 _ALIAS = re.compile(r"#\w++\)")
-_STAND_IN = "%0 = a.b"
+_STAND_IN = "%0 = a.b//"
+"""Padded to the length of the lines that it replaces, so that all else keeps its place."""
 
 
 def parse_printed(text: Text, begin: int, end: int) -> File:

@@ -17,6 +17,7 @@ from irlens.ir import IrlensError, Text
 
 FUNCTIONS = ("func.func", "func")
 VALUE = re.compile(r"(%[\w.$#\-]++)")
+_DICTIONARY = re.compile(r"<?\s*+\{")
 _ARGUMENT = re.compile(r'(%\w++): (\w++<\w++>)(?: loc\((#\w++|"[^"]*+")\))?')
 
 
@@ -207,7 +208,7 @@ class _Reader:
             parts.arguments.append(Argument(value, "", "", "", start, start + len(value)))
         else:
             parts.words.append(token)
-            if is_own and token.startswith(("{", "<{")):
+            if is_own and _DICTIONARY.match(token):
                 parts.dictionaries.append(token[1:-1] if token.type == "TERM" else str(token))
 
     def _argument(self, tree: Tree[Token]) -> Argument:

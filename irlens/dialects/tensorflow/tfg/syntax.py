@@ -62,8 +62,6 @@ def _operation(kind: str, children: list[Any]) -> Operation:
             operation.end = max([operation.end, *(value.end_pos + 1 for value in child.children)])
         elif child.data == "regions":
             operation.regions = [each for each in child.children if isinstance(each, Region)]
-        elif child.data == "properties":
-            operation.dictionaries.append(str(child.children[0]))
         elif child.data == "arguments":
             operation.arguments = [each for each in child.children if isinstance(each, Argument)]
     return operation
@@ -75,6 +73,8 @@ def _take_token(operation: Operation, token: Token) -> None:
             operation.operands += _VALUES.findall(token)
         case "DICTIONARY":
             operation.dictionaries.append(str(token))
+        case "TERM" if token.startswith("<"):
+            operation.dictionaries.append(token[1:-1].strip())
         case "SIGNATURE":
             operation.signature = str(token)
         case "NAME":
