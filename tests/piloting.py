@@ -20,6 +20,7 @@ class User:
                 await self.pilot.press(key)
             await self.pilot.pause()
             while background.busy() or self.app.scene is None:
+                assert self.app.return_code is None, "the explorer has ended"
                 await self.pilot.pause(0.01)
             await self.pilot.pause()
 
