@@ -38,7 +38,8 @@ def flops(number: float) -> str:
 
 def short_source(line: SourceLine) -> str:
     """The file without its folders."""
-    return f"{line.file.replace(chr(92), '/').rpartition('/')[2]}:{line.line}"
+    file = line.file.replace("\\", "/").rpartition("/")[2]
+    return f"{file}:{line.line}"
 
 
 def mention(op: Op) -> str:
@@ -46,7 +47,9 @@ def mention(op: Op) -> str:
     line = op.source
     # tf.debugging wraps its Assert in a conditional.
     kind = "Assert" if op.traits.branch and op.name.endswith("/AssertGuard") else op.kind
-    return f"{kind} at {short_source(line)}" if line else op.name if op.kind in op.name else f"{op.kind} {op.name}"
+    if line:
+        return f"{kind} at {short_source(line)}"
+    return op.name if op.kind in op.name else f"{op.kind} {op.name}"
 
 
 def some(names: Sequence[str], most: int = 4) -> str:

@@ -1,4 +1,4 @@
-"""Products that run in a wider type than their weights have, and the promotion that each owes it to."""
+"""Products that run in a wider type than their weights have, and the promotion that causes each."""
 
 from __future__ import annotations
 
@@ -113,7 +113,8 @@ class _Follower:
             return None
         if dragged or len(operands) > 1:
             cause.products.append(row)
-            cause.dragged += [row] if dragged and is_forward else []
+            if dragged and is_forward:
+                cause.dragged.append(row)
         return _Wide(cause, is_fresh=False) if op.shape and op.shape.dtype == cause.wide else None
 
 

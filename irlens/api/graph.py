@@ -122,14 +122,14 @@ class Graph:
         self, *, only: Collection[str] = (), proof: bool = False, min_share: float = 0, cost: Cost = "auto"
     ) -> Width:
         """With `min_share`, only the ops that have at least that fraction of all the work under `cost` count."""
-        from irlens.analysis.paths.width import width, width_of_dear_ops
+        from irlens.analysis.paths.width import width, width_of_expensive_ops
 
         kinds = [only] if isinstance(only, str) else only
         if not (min_share or kinds or proof):
             return self._subject.width
         if not min_share:
             return width(self._subject.dag, only=kinds, proof=proof)
-        return width_of_dear_ops(self._subject.path_table(cost), min_share, only=kinds, proof=proof)
+        return width_of_expensive_ops(self._subject.path_table(cost), min_share, only=kinds, proof=proof)
 
     def _find(self, *queries: str) -> list[Found]:
         """A default signature gives way to the whole SavedModel for an op that it does not have."""

@@ -37,7 +37,7 @@ class Column(NamedTuple):
     title: str
     numeric: bool
     prose: bool
-    """Where there is too little room, its end gives way, and not its middle."""
+    """Where there is too little room, it loses its end, and not its middle."""
     whole: bool = False
     """It is never shortened."""
     spare: bool = False

@@ -14,6 +14,7 @@ from statistics import fmean
 from irlens.render.spans import CONTROL_EDGE, CRITICAL, QUIET, Span, cells, last_scopes, printable, shorten
 
 _UP, _DOWN, _LEFT, _RIGHT = 1, 2, 4, 8
+# Each is indexed by the sum of the arms that meet in a cell.
 _LIGHT, _HEAVY = " │││─┘┐┤─└┌├─┴┬┼", " ┃┃┃━┛┓┫━┗┏┣━┻┳╋"
 _DASHED = str.maketrans("│─┃━", "┆╌┇╍")
 _WIDEST = 48
@@ -90,7 +91,8 @@ def _layers(boxes: Sequence[Box], wires: Sequence[Wire]) -> list[list[Box]]:
             piece = Wire(chain[index], box, wire.control, wire.critical)
             piece.tail.below.append(piece)
             box.above.append(piece)
-            layers[box.layer] += [box] * (not box.title)
+            if not box.title:
+                layers[box.layer].append(box)
     return [layer for layer in layers if layer]
 
 
@@ -158,9 +160,9 @@ def _route(layer: list[Box]) -> list[Wire]:
         for wire in arriving:  # a straight line, where the box is there to meet it
             if head.x < wire.start < head.x + head.width - 1 and all(other.end != wire.start for other in arriving):
                 wire.end = wire.start
-    waiting = sorted(
-        (w for w in wires if w.start != w.end), key=lambda w: -w.start if w.end > w.start else w.start - 10_000
-    )
+    # Those that go left come first. In each direction, the wire that starts furthest along it turns first.
+    waiting = sorted((w for w in wires if w.end < w.start), key=lambda w: w.start)
+    waiting += sorted((w for w in wires if w.end > w.start), key=lambda w: -w.start)
     placed: list[Wire] = []
     while waiting:
         # A wire that comes down in another's column must turn before that one arrives there.

@@ -11,6 +11,7 @@ from irlens.records.xla_messages import XlaMessage
 from irlens.render.document import Document
 from irlens.render.spans import NAME, WARNING, Span
 
+_MOST_MISSED = 5
 _MESSAGES = {
     "refused": "XLA refused to compile {}.",
     "out-of-memory": "Memory ran out in {}.",
@@ -19,7 +20,7 @@ _MESSAGES = {
 }
 
 
-def _told(message: XlaMessage) -> str:
+def _sentence(message: XlaMessage) -> str:
     return _MESSAGES[message.kind].format(message.module or message.function or "one of the functions")
 
 
@@ -43,11 +44,11 @@ def as_text(out: Document, directory: Path, manifest: Manifest) -> None:
         out.paragraph(
             f"The program ended with status {manifest.exit_status}; this is what it did until then.", indent=2
         )
-    for told in dict.fromkeys(map(_told, manifest.xla_messages)):
-        out.paragraph(told, indent=2, hang=2, style=WARNING)
-    for missed in manifest.not_captured[:5]:
+    for sentence in dict.fromkeys(map(_sentence, manifest.xla_messages)):
+        out.paragraph(sentence, indent=2, hang=2, style=WARNING)
+    for missed in manifest.not_captured[:_MOST_MISSED]:
         out.paragraph(f"{'Not captured' if parts else 'Likely cause'}: {missed}.", indent=2, hang=2, style=WARNING)
-    if len(manifest.not_captured) > 5:
-        out.line(f"  and {len(manifest.not_captured) - 5:,} more, listed in irlens.json")
+    if len(manifest.not_captured) > _MOST_MISSED:
+        out.line(f"  and {len(manifest.not_captured) - _MOST_MISSED:,} more, listed in irlens.json")
     if parts:
         out.line("  Next: ", Span(f"irlens top {shlex.quote(str(directory))}", NAME))

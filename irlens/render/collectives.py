@@ -21,7 +21,6 @@ _MEANINGS = {
     "unknown": "the dump does not tell",
 }
 _COLUMNS = "name kind bytes runs group_size axes seconds exposed_seconds cause source scope phase".split()
-_AVOIDABLE = ("reshard", "replicated-op")
 
 
 def as_json(result: Collectives) -> dict[str, Any]:
@@ -66,7 +65,7 @@ def as_text(out: Document, result: Collectives, *, limit: int | None) -> None:
         heading += f", of which {units.seconds(result.exposed_seconds)} is exposed"
     out.heading(heading)
     if result.seconds is not None:
-        out.paragraph(f"{words.basis(result.table)} While time is exposed, the device computes nothing.", style=QUIET)
+        out.paragraph(f"{words.basis(result.table)} In exposed time, the device only waits.", style=QUIET)
     _by_cause(out, listed)
     out.gap()
     shown, has_gradient = listed[:limit], result.table.labels.has_gradient
@@ -78,7 +77,7 @@ def as_text(out: Document, result: Collectives, *, limit: int | None) -> None:
             "unknown" if each.bytes is None else units.size(each.bytes),
             f"{each.runs:,.4g}" if each.runs < 1000 else f"{each.runs:,.0f}",
             ",".join(each.axes) or (f"{each.group_size:,} devices" if each.group_size else ""),
-            _cause(each.cause),
+            _cause([each]),
             words.source(each.source),
             Span(each.scope, QUIET),
             Span(each.phase if has_gradient else "", QUIET),
@@ -96,7 +95,9 @@ def as_text(out: Document, result: Collectives, *, limit: int | None) -> None:
 def _size(listed: Sequence[Collective]) -> str:
     total = units.size(sum(each.total_bytes for each in listed))
     known = [each.bytes is not None for each in listed]
-    return total if all(known) else f"at least {total}" if any(known) else "unknown bytes"
+    if all(known):
+        return total
+    return f"at least {total}" if any(known) else "unknown bytes"
 
 
 def _time(parts: Sequence[float | None]) -> str:
@@ -104,8 +105,8 @@ def _time(parts: Sequence[float | None]) -> str:
     return units.seconds(sum(known)) if known else ""
 
 
-def _cause(cause: str) -> Span:
-    return Span(cause, WARNING if cause in _AVOIDABLE else "")
+def _cause(alike: Sequence[Collective]) -> Span:
+    return Span(alike[0].cause, WARNING if any(each.is_avoidable for each in alike) else "")
 
 
 def _by_cause(out: Document, listed: Sequence[Collective]) -> None:
@@ -117,7 +118,7 @@ def _by_cause(out: Document, listed: Sequence[Collective]) -> None:
             _time([each.seconds for each in group]),
             _time([each.exposed_seconds for each in group]),
             _size(group),
-            _cause(cause),
+            _cause(group),
             Span(_MEANINGS[cause], QUIET),
         )
         for cause, group in groups.items()
@@ -127,12 +128,14 @@ def _by_cause(out: Document, listed: Sequence[Collective]) -> None:
 
 
 def _reshards(out: Document, listed: Sequence[Collective], limit: int | None) -> None:
-    told: dict[str, Collective] = {}
+    sentences: dict[str, Collective] = {}
     for each in listed:
         if each.suspect and each.cause == "reshard":
             where = units.short_source(each.source) if each.source else each.name
-            told.setdefault(f"{where} asks for {each.suspect.wanted} of a value that has {each.suspect.given}.", each)
+            sentences.setdefault(
+                f"{where} asks for {each.suspect.wanted} of a value that has {each.suspect.given}.", each
+            )
     out.gap()
-    for sentence, each in list(told.items())[:limit]:
+    for sentence, each in list(sentences.items())[:limit]:
         out.paragraph(sentence, target=each.op)
-    words.left_out(out, len(told), limit, "reshard")
+    words.left_out(out, len(sentences), limit, "reshard")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from irlens import units
-from irlens.analysis.paths.control_edges import ControlEdges
+from irlens.analysis.paths.control_edges import ControlEdge, ControlEdges
 from irlens.analysis.runtime.causes import Cause, Reason
 from irlens.render import words
 from irlens.render.document import Document
@@ -63,14 +63,26 @@ def as_json(result: ControlEdges) -> dict[str, Any]:
     }
 
 
+def _effect(edge: ControlEdge, unit: str) -> str:
+    if edge.implied:
+        effect = "Other edges imply it."
+    elif edge.saving:
+        effect = f"Without it, the path is {units.amount(edge.saving, unit)} shorter."
+    else:
+        effect = "Without it, the path is no shorter."
+    if edge.chain_saving <= edge.saving * (1 + 1e-9):
+        return effect
+    chain = "on this variable" if edge.cause.resource else "with this reason"
+    return f"{effect} Without all the edges {chain}, the path is {units.amount(edge.chain_saving, unit)} shorter."
+
+
 def as_text(out: Document, result: ControlEdges, *, limit: int | None) -> None:
     edges, table = result.edges, result.table
     out.heading(f"{units.count(len(edges), 'control edge')} in {table.dag.computation.name}")
     if edges:
         implied, costly = sum(edge.implied for edge in edges), sum(edge.saving > 0 for edge in edges)
-        out.paragraph(
-            f"Implied by other edges: {implied:,}. Lengthening the critical path by themselves: {costly:,}. {words.basis(table)}"
-        )
+        lengthening = units.count(costly, "edge lengthens", "edges each lengthen")
+        out.paragraph(f"Other edges imply {implied:,} of them. {lengthening} the critical path. {words.basis(table)}")
     for edge in edges[:limit]:
         out.gap()
         place = words.source(edge.line)
@@ -78,18 +90,11 @@ def as_text(out: Document, result: ControlEdges, *, limit: int | None) -> None:
             Span(edge.source.name, NAME),
             Span(" ⇢ ", CONTROL_EDGE),
             Span(edge.target.name, NAME),
-            "  " * bool(place.text),
+            "  " if place.text else "",
             place,
             target=edge.target,
         )
         out.paragraph(f"Why: {sentence(edge.cause)}.", indent=2, hang=5)
-        alone, chain = (units.amount(saving, table.unit) for saving in (edge.saving, edge.chain_saving))
-        effect = f"The path is {alone} shorter without it" if edge.saving else "The path is as long without it"
-        effect = "Other edges imply it" if edge.implied else effect
-        out.paragraph(
-            effect + (f". Without the whole chain, the path is {chain} shorter." if edge.chain_saving else "."),
-            indent=2,
-            style=QUIET,
-        )
+        out.paragraph(_effect(edge, table.unit), indent=2, style=QUIET)
     words.left_out(out, len(edges), limit, "edge")
     out.notes(table.notes)

@@ -17,6 +17,7 @@ from irlens.render.spans import CONTROL_EDGE, NAME, QUIET, Span
 
 LOOP_TITLE = "Most of that is the loop"
 _TOTALS = 6
+_LEAST_SHOWN = 0.005
 _BOUNDS = {"launch": "launch overhead", "loop": "loops", "branch": "branches", "host": "the host link"}
 
 
@@ -114,7 +115,7 @@ def steps_table(
             start, (Span("⋮", QUIET), Span(""), Span(f"{hidden:,} more (--all)", QUIET), "", "", *_whose(None, None))
         )
         targets.insert(start, None)
-    out.table((">#", ">waits by", "op", "kind", ">time", "scope", "phase", "source"), rows, targets=targets)
+    out.table((">#", ">waits by", "op", "?kind", ">time", "?scope", "?phase", "source"), rows, targets=targets)
 
 
 def parallelism_chart(out: Document, result: CriticalPath, *, height: int = 4) -> None:
@@ -136,7 +137,7 @@ def as_text(out: Document, result: CriticalPath, *, limit: int | None, slack: bo
     )
     if result.scheduled is not None:
         out.paragraph(words.scheduled(result.scheduled, result.table))
-    tight = sum(not spare for spare in result.slack.values())
+    tight = sum(spare == 0 for spare in result.slack.values())
     controlled = sum(step.via == CONTROL for step in result.path)
     out.paragraph(
         f"Ops with no slack: {tight:,} of {len(result.slack):,}."
@@ -156,27 +157,27 @@ def as_text(out: Document, result: CriticalPath, *, limit: int | None, slack: bo
 
 
 def _steps(out: Document, result: CriticalPath, limit: int | None, labels: Labels) -> None:
-    """A short path speaks for itself. A long one is summed up first."""
+    """A long path gets its totals first."""
     totals = breakdown(result)
 
-    def share(cost: float) -> tuple[str, Span]:
-        return units.amount(cost, result.unit), Span(f"{cost / (result.length or 1):.0%}", QUIET)
+    def share(cost: float) -> Span:
+        return Span(f"{cost / (result.length or 1):.0%}", QUIET)
 
     if bounds := [
-        f"{_BOUNDS.get(bound, bound)} {share(cost)[1].text}"
+        f"{_BOUNDS.get(bound, bound)} {share(cost).text}"
         for bound, cost, _ in totals.by_bound
-        if cost * 200 > result.length and bound != "unknown"
+        if cost > _LEAST_SHOWN * result.length and bound != "unknown"
     ]:
         out.paragraph(f"The path is bound by: {', '.join(bounds)}.")
     if len(result.path) > 2 * _TOTALS:
         if result.unit != "ops":
             out.heading("Slowest steps")
             unknown = [step for step in result.path if step.is_unknown][: _TOTALS // 2]
-            steps = unknown + [step for step in totals.dearest[:_TOTALS] if step not in unknown]
+            steps = unknown + [step for step in totals.slowest[:_TOTALS] if step not in unknown]
             rows = [
                 (
                     step_time(s),
-                    "" if s.is_unknown else share(s.cost)[1],
+                    "" if s.is_unknown else share(s.cost),
                     Span(s.name, NAME),
                     s.kind,
                     bound_of(result, s) or "",
@@ -185,7 +186,7 @@ def _steps(out: Document, result: CriticalPath, limit: int | None, labels: Label
                 for s in steps
             ]
             out.table(
-                (">time", ">", "op", "kind", "bound by", "scope", "phase", "source"),
+                (">time", ">", "op", "?kind", "=bound by", "?scope", "?phase", "source"),
                 rows,
                 targets=[step.op for step in steps],
             )
@@ -195,9 +196,10 @@ def _steps(out: Document, result: CriticalPath, limit: int | None, labels: Label
                 out.heading(
                     f"By {noun}" + (f" (the top {_TOTALS} of {len(groups):,})" if len(groups) > _TOTALS else "")
                 )
-                out.table(
-                    (">cost", ">", ">steps", noun), [(*share(cost), f"{n:,}", key) for key, cost, n in groups[:_TOTALS]]
-                )
+                top = [
+                    (units.amount(cost, result.unit), share(cost), f"{n:,}", key) for key, cost, n in groups[:_TOTALS]
+                ]
+                out.table((">cost", ">", ">steps", noun), top)
         out.heading("In order")
     else:
         out.gap()

@@ -40,7 +40,7 @@ class Document:
         body = [[as_span(cell) for cell in row] for row in rows]
         if used := [index for index in range(len(header)) if any(row[index].text for row in body)]:
             titles = (header[index] for index in used)
-            columns = [Column(title.lstrip("><=?"), *map(title.startswith, "><=?")) for title in titles]
+            columns = [_column(title) for title in titles]
             self.blocks.append(Grid(columns, [[row[index] for index in used] for row in body], targets, indent))
 
     def chart(
@@ -55,3 +55,8 @@ class Document:
 
     def drawing(self, draw: Callable[[int | None], Iterable[Sequence[Span]]]) -> None:
         self.blocks.append(Drawing(draw))
+
+
+def _column(header: str) -> Column:
+    sign = header[:1]
+    return Column(header.lstrip("><=?"), numeric=sign == ">", prose=sign == "<", whole=sign == "=", spare=sign == "?")

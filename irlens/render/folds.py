@@ -5,7 +5,7 @@ from __future__ import annotations
 from irlens import units
 from irlens.analysis.attribution.folding import Fold, Folded
 
-ARROWS = "Arrows follow the forward pass, without those that others imply or that lead back."
+ARROWS = "Arrows follow the forward pass. One that leads back, or that others imply, is left out."
 
 
 def as_json(folded: Folded) -> dict[str, object]:

@@ -17,6 +17,7 @@ from irlens.render import words
 from irlens.render.document import Document
 from irlens.render.spans import CRITICAL, NAME, QUIET, SOURCE, WARNING, Span
 
+_MOST_KINDS = 5
 _TRACED_BY = {
     "name": "",
     "source": "",
@@ -94,10 +95,10 @@ def as_json(result: Fusions) -> dict[str, Any]:
 
 def _decision(step: Refusal | Merge) -> str:
     if isinstance(step, Merge):
-        return f"{step.producer} was fused into {step.consumer}" + f", making {step.fusion}" * (
-            step.fusion != step.consumer
-        )
-    return f'{step.producer} was not fused{f" into {step.consumer}" if step.consumer else ""}: "{step.reason}"'
+        result = f", making {step.fusion}" if step.fusion != step.consumer else ""
+        return f"{step.producer} was fused into {step.consumer}{result}"
+    into = f" into {step.consumer}" if step.consumer else ""
+    return f'{step.producer} was not fused{into}: "{step.reason}"'
 
 
 def boundaries(out: Document, found: Sequence[Boundary], limit: int | None, *, seen_from: Op | None = None) -> None:
@@ -128,7 +129,8 @@ def reasons(boundary: Boundary) -> list[str]:
 
 def _kinds(fusion: Fusion) -> str:
     counts = Counter(fusion.kinds).most_common()
-    return ", ".join(kind if n == 1 else f"{n} {kind}" for kind, n in counts[:5]) + ", …" * (len(counts) > 5)
+    listed = ", ".join(kind if n == 1 else f"{n} {kind}" for kind, n in counts[:_MOST_KINDS])
+    return f"{listed} and more" if len(counts) > _MOST_KINDS else listed
 
 
 def fusion_details(out: Document, fusion: Fusion) -> None:
@@ -138,8 +140,10 @@ def fusion_details(out: Document, fusion: Fusion) -> None:
         "library": "A library call",
     }
     out.paragraph(f"{what[fusion.category]} ({fusion.kind}, {fusion.emitter}): {_kinds(fusion)}.", indent=2)
-    saved = f", and keeps about {units.size(fusion.bytes_saved)} of traffic out of memory" * bool(fusion.bytes_saved)
-    out.paragraph(f"It reads {units.size(fusion.bytes_in)}, writes {units.size(fusion.bytes_out)}{saved}.", indent=2)
+    traffic = f"It reads {units.size(fusion.bytes_in)} and writes {units.size(fusion.bytes_out)}."
+    if fusion.bytes_saved:
+        traffic += f" Fusing saves about {units.size(fusion.bytes_saved)} of memory traffic."
+    out.paragraph(traffic, indent=2)
     if fusion.sources:
         out.paragraph("From " + ", ".join(map(units.short_source, fusion.sources)), indent=2, style=SOURCE)
     if fusion.origins:
@@ -150,20 +154,24 @@ def fusion_details(out: Document, fusion: Fusion) -> None:
         )
 
 
+def _first_source(fusion: Fusion) -> Span:
+    if not (sources := fusion.sources):
+        return Span("", SOURCE)
+    more = f" +{len(sources) - 1}" if len(sources) > 1 else ""
+    return Span(units.short_source(sources[0]) + more, SOURCE)
+
+
 def _table(out: Document, fusions: Sequence[Fusion], labels: Labels, limit: int | None) -> None:
     rows: list[tuple[Span | str, ...]] = [
         (
-            Span("●" * f.on_critical_path, CRITICAL),
+            Span("●" if f.on_critical_path else "", CRITICAL),
             Span(f.op.name, NAME),
             f.emitter.lstrip("_") if f.category != "wrapper" else "wrapper",
             f"{len(f.ops):,}",
             *map(units.size, (f.bytes_in, f.bytes_out, f.bytes_saved)),
             words.scope(labels.of(f.op)),
             words.phase(labels, labels.of(f.op)),
-            Span(
-                " ".join(map(units.short_source, f.sources[:1])) + f" +{len(f.sources) - 1}" * (len(f.sources) > 1),
-                SOURCE,
-            ),
+            _first_source(f),
         )
         for f in fusions[:limit]
     ]
@@ -203,13 +211,13 @@ def _fate(out: Document, result: Fusions, fate: Fate, limit: int | None) -> None
         out.line(
             Span(fusion.op.name, NAME),
             words.whose(result.labels, fusion.op),
-            Span("  on the critical path" * fusion.on_critical_path, CRITICAL),
+            Span("  on the critical path" if fusion.on_critical_path else "", CRITICAL),
             target=fusion.op,
         )
         fusion_details(out, fusion)
     words.left_out(out, len(result.fusions), limit, "fusion")
     if fate.decisions:
-        out.heading("What XLA decided on the way, under the names of the time")
+        out.heading("What XLA decided, with the names that the ops had then")
         for step in fate.decisions[:limit]:
             out.paragraph(_decision(step), indent=2, hang=2)
         words.left_out(out, len(fate.decisions), limit, "decision")
@@ -222,7 +230,7 @@ def kernels(out: Document, result: Fusions, limit: int | None) -> None:
         f"{units.count(counts['fusion'], 'fusion')}, {units.count(counts['wrapper'], 'wrapper')} around one op, {calls}"
     )
     if result.fusions:
-        out.paragraph("The most memory traffic saved first; ● is on the critical path.", style=QUIET)
+        out.paragraph("Sorted by the memory traffic that they save. ● marks the critical path.", style=QUIET)
     _table(out, result.fusions, result.labels, limit)
 
 

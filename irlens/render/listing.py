@@ -93,7 +93,9 @@ def _row(function: Function, *, whole_names: bool) -> list[Cell]:
 def _short(module: str) -> str:
     """XLA's number for a module is enough for `-m`."""
     start, mangled, _ = module.partition("__Xla")
-    return start.rpartition(".")[0] or start if mangled else shorten(module, _WIDEST_MODULE)
+    if not mangled:
+        return shorten(module, _WIDEST_MODULE)
+    return start.rpartition(".")[0] or start
 
 
 def _kind(module: Program) -> str:

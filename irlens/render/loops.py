@@ -45,19 +45,20 @@ def summary(loop: LoopLimit) -> str:
     cost = loop.cost
     path, period = (units.amount(value, cost.body.unit) for value in (cost.path, cost.period))
     trips = "An unknown number of trips" if cost.known_trips is None else units.count(cost.known_trips, "trip")
-    trips += " (the mean in the profile)" * (cost.known_trips != cost.loop.trips)
+    if cost.known_trips != cost.loop.trips:
+        trips += " (the mean in the profile)"
     if loop.limit == "xla":
-        return f"{trips} of {path} each, one after another, as XLA runs every loop."
+        return f"{trips} of {path} each. XLA runs them one after another."
     through = f" through the variable '{loop.variable}'" if loop.variable else ""
     limit = {
         "side-effect": f"The limit is a side effect: {mention_all(loop.effects)}",
-        "carried-value": f"The limit is a value carried{through}: {mention_all(loop.waits_for)}",
+        "carried-value": f"The limit is a value that one iteration hands to the next{through}: {mention_all(loop.waits_for)}",
         "parallel-iterations": "The limit is parallel_iterations itself",
-        "none": "All its iterations can be under way at once",
+        "none": "All its iterations can run at once",
     }[loop.limit]
     return (
-        f"{trips} of {path} each. The next can start {period} after the last, so {cost.overlap:.1f} overlap, of the "
-        f"{cost.loop.iteration.parallel_iterations} that parallel_iterations allows. {limit}."
+        f"{trips} of {path} each. One can start every {period}, so on average {cost.overlap:.1f} run at once; "
+        f"parallel_iterations allows {cost.loop.iteration.parallel_iterations}. {limit}."
     )
 
 

@@ -76,8 +76,7 @@ class Page:
                 if _least_width(columns, widths) > room:
                     rows = [[*row[:spare], *row[spare + 1 :]] for row in rows]
                     del columns[spare], widths[spare]
-            weights = [0 if c.whole else 2 if span.style == QUIET else 1 for c, span in zip(columns, rows[-1])]
-            widths = _squeezed(widths, weights, room)
+            widths = _squeezed(widths, list(map(_weight, columns, rows[-1])), room)
         for row, target in zip(rows, targets):
             line = [Span(" " * grid.indent)]
             for column, width, (whole, style) in zip(columns, widths, row):
@@ -96,7 +95,8 @@ class Page:
         top = max(values, default=0)
         if not top:
             return
-        eighths = [max(round(value / top * chart.height * 8), value > top * 1e-9) for value in values]
+        # However small a value is, it shows.
+        eighths = [max(round(value / top * chart.height * 8), 1) if value > top * 1e-9 else 0 for value in values]
         for row in reversed(range(chart.height)):
             axis = f"{chart.label(top)} ┤" if row == chart.height - 1 else "│"
             bars = "".join(_BARS[min(max(level - 8 * row, 0), 8)] for level in eighths)
@@ -110,8 +110,15 @@ def _least_width(columns: list[Column], widths: list[int]) -> int:
     return sum(least) + 2 * (len(widths) - 1)
 
 
+def _weight(column: Column, cell: Span) -> int:
+    """Dim text is shortened before the rest."""
+    if column.whole:
+        return 0
+    return 2 if cell.style == QUIET else 1
+
+
 def _squeezed(widths: list[int], weights: list[int], room: int) -> list[int]:
-    """The column whose width times its weight is largest gives way first."""
+    """The column whose width times its weight is largest is shortened first."""
     widths = [min(width, room) for width in widths]
     for _ in range(sum(widths) + 2 * (len(widths) - 1) - room):
         widest = max(range(len(widths)), key=lambda index: widths[index] * weights[index])

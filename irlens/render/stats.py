@@ -38,7 +38,8 @@ def as_text(out: Document, result: Stats, *, limit: int | None) -> None:
     )
     if result.flops is not None and result.bytes_accessed is not None:
         out.paragraph(
-            f"One run does {units.flops(result.flops)} and accesses {units.size(result.bytes_accessed)}, by their shapes."
+            f"Counted from the shapes, one run does {units.flops(result.flops)}, and reads and writes "
+            f"{units.size(result.bytes_accessed)}."
         )
     if result.loops:
         out.gap()

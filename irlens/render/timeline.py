@@ -30,6 +30,7 @@ _LIMITS = {
     "idle gaps": "idle gaps between launches",
 }
 _MOST_PASSES = 12
+_MOST_BARS_A_COLUMN = 12
 
 
 def verdict(result: Overlay) -> str:
@@ -40,7 +41,10 @@ def verdict(result: Overlay) -> str:
             "--profile` does."
         )
     if line.allowed is None or line.limit is None:
-        return f"The run reached a parallelism of {line.concurrency:.2f}. With no module to tie it to, the graph's is unknown."
+        return (
+            f"The run reached a parallelism of {line.concurrency:.2f}. What the graph allows is unknown, since no "
+            "module matches the profile."
+        )
     idle = f" (no timed op ran for {line.idle:.0%} of it)" if line.limit == "idle gaps" else ""
     return (
         f"The graph allows a parallelism of {line.allowed:.2f}, the run reached {line.concurrency:.2f}, and the "
@@ -49,7 +53,7 @@ def verdict(result: Overlay) -> str:
 
 
 def _first_call(result: Overlay) -> dict[str, float]:
-    """What only the first call pays for, in seconds, by cause."""
+    """The extra seconds of the first call, by cause."""
     costs = dict(result.subject.program.first_call) if result.subject else {}
     if result.ties and (cold := [run for run in result.ties.runs if run.warm_up]) and cold != result.ties.runs:
         costs["warm-up"] = max(cold[0].duration - median(run.duration for run in result.ties.steady), 0)
@@ -128,15 +132,17 @@ def chrome_trace(result: Overlay) -> dict[str, Any]:
             )
             if (index := route.get(id(bar))) is not None:
                 flow = {"name": "critical path", "cat": "critical", **place, "ts": (bar.start + bar.end) / 2 * 1e6}
-                events += [{**flow, "ph": "f", "bp": "e", "id": index}] * (index > 0)
-                events += [{**flow, "ph": "s", "id": index + 1}] * (index + 1 < len(route))
+                if index > 0:
+                    events.append({**flow, "ph": "f", "bp": "e", "id": index})
+                if index + 1 < len(route):
+                    events.append({**flow, "ph": "s", "id": index + 1})
     return {"traceEvents": events, "displayTimeUnit": "ns"}
 
 
 def bar_at(stream: Stream, start: float, end: float) -> Bar | None:
     """The bar that has most of a stretch of time, among the first few in it."""
     first = max(bisect_left(stream.bars, start, key=lambda bar: bar.start) - 1, 0)
-    touching = (bar for bar in stream.bars[first : first + 12] if bar.start < end and bar.end >= start)
+    touching = (bar for bar in stream.bars[first : first + _MOST_BARS_A_COLUMN] if bar.start < end and bar.end >= start)
     return max(touching, key=lambda bar: min(bar.end, end) - max(bar.start, start), default=None)
 
 
@@ -171,7 +177,8 @@ def axis(window: tuple[float, float], origin: float, columns: int) -> list[Span]
 def passes_title(passes: Passes) -> str:
     order = "in single file" if passes.most_at_once == 1 else f"up to {passes.most_at_once} at once"
     place = f" at {units.short_source(line)}" if passes.op and (line := passes.op.source) else ""
-    return f"{len(passes.spans):,} timed passes through the loop {shorten(passes.loop, 44)}{place}: {order}"
+    count = units.count(len(passes.spans), "timed pass", "timed passes")
+    return f"{count} through the loop {shorten(passes.loop, 44)}{place}: {order}"
 
 
 def passes_rows(out: Document, passes: Passes, window: tuple[float, float], columns: int | None = None) -> None:
@@ -183,10 +190,8 @@ def passes_rows(out: Document, passes: Passes, window: tuple[float, float], colu
         for number, span in enumerate(passes.spans[:_MOST_PASSES], 1):
             start, end = (min(max(round((moment - window[0]) * scale), 0), room) for moment in span)
             visible = span[1] >= window[0] and span[0] <= window[1]
-            yield [
-                Span(f"pass {number} │".rjust(LABEL_WIDTH), QUIET),
-                Span(" " * start + "━" * max(end - start, visible), "cyan"),
-            ]
+            length = max(end - start, 1) if visible else 0
+            yield [Span(f"pass {number} │".rjust(LABEL_WIDTH), QUIET), Span(" " * start + "━" * length, "cyan")]
 
     out.drawing(draw)
     if len(passes.spans) > _MOST_PASSES:
@@ -200,23 +205,20 @@ def summary(out: Document, result: Overlay) -> None:
     if ties and shown and result.subject:
         cold = sum(run.warm_up for run in ties.runs)
         devices = len({run.events[0][0].lane.device for run in ties.runs}) if result.subject.program.is_hlo else 1
-        which = (
-            f"Run {ties.runs.index(shown) + 1:,} of {len(ties.runs):,} of {result.subject.program.name}"
-            + f", counting each of {devices:,} devices apart" * (devices > 1)
-            + f" ({cold:,} set apart as warm-up)" * bool(cold)
-        )
-    out.paragraph(
-        f"{which}. {result.matched:.0%} of the profile's {'op time' if result.profile.timed else 'lines'} is tied to ops."
-    )
+        which = f"Run {ties.runs.index(shown) + 1:,} of {len(ties.runs):,} of {result.subject.program.name}"
+        if devices > 1:
+            which += f", where the runs on each of {devices:,} devices count separately"
+        if cold:
+            which += f" (including {units.count(cold, 'warm-up run')})"
+    what = "op time" if result.profile.timed else "lines"
+    out.paragraph(f"{which}. irlens found the op for {result.matched:.0%} of the profile's {what}.")
     if ties and ties.cut:
         out.paragraph(f"{ties.cut_note}.", style=QUIET)
     if result.profile.timed and result.subject and not result.subject.program.is_hlo:
-        out.paragraph(
-            "TensorFlow does not time ops that it finds cheap, so the run reached at least this.", style=QUIET
-        )
+        out.paragraph("TensorFlow does not time its cheapest ops, so the real parallelism may be higher.", style=QUIET)
     if first := _first_call(result):
         parts = ", ".join(f"{cause} {units.seconds(seconds)}" for cause, seconds in first.items())
-        out.paragraph(f"Only the first call pays {units.seconds(sum(first.values()))} more: {parts}.")
+        out.paragraph(f"The first call takes {units.seconds(sum(first.values()))} longer: {parts}.")
 
 
 def as_text(out: Document, result: Overlay, *, limit: int | None) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from irlens import units
-from irlens.analysis.attribution.groups import Group, grouped_by
+from irlens.analysis.attribution.groups import NO_FUNCTION, NO_LINE, NO_SCOPE, Group, grouped_by
 from irlens.ir.scopes import PHASES
 from irlens.render import words
 from irlens.render.document import Document
@@ -100,7 +100,7 @@ def as_text(out: Document, result: Top, *, limit: int | None) -> None:
 def overview(out: Document, result: Top, limit: int | None) -> None:
     _summary(out, result)
     for noun, groups in (main_parts(result), ("line", result.grouped("line")), ("op", result.grouped("op"))):
-        if len(groups) > 1 or (groups and not groups[0].name.startswith("(no ")):
+        if len(groups) > 1 or (groups and groups[0].name not in (NO_SCOPE, NO_FUNCTION, NO_LINE)):
             out.gap()
             more = f" (top {limit:,} of {len(groups):,})" if limit is not None and len(groups) > limit else ""
             groups_table(out, result, noun, shown_rows(result, groups, limit), title=noun + more)
@@ -180,8 +180,8 @@ def basis(result: Top) -> str:
     ties = result.subject.ties if result.cost == "measured" else None
     if ties is None:
         return words.basis(result.table)
-    cut_runs = f"; {ties.cut_note}" if ties.cut else ""
-    return f"{words.basis(result.table)} They are means over {units.count(len(ties.steady), 'run')}{cut_runs}."
+    cut_runs = f" {ties.cut_note}." if ties.cut else ""
+    return f"{words.basis(result.table)} They are means over {units.count(len(ties.steady), 'run')}.{cut_runs}"
 
 
 def _split(shares: Mapping[str, float]) -> str:
@@ -203,7 +203,7 @@ def amount(result: Top, group: Group, value: float | None = None) -> str:
 
 
 def rate(result: Top, group: Group) -> str:
-    """What the ops reached of whatever bounds them."""
+    """What bounds the ops, with the rate that they reached if they were measured."""
     if result.unit == "ops":
         return ""
     bound = group.bound or ""
@@ -216,16 +216,17 @@ def rate(result: Top, group: Group) -> str:
     return f"memory, {units.size(group.touched / group.cost)}/s" if bound == "memory" else bound
 
 
+def _with_layers_inside(layers: Sequence[Group]) -> set[str]:
+    return {layer.name[:at] for layer in layers for at, character in enumerate(layer.name) if character == "/"}
+
+
 def groups_table(
     out: Document, result: Top, by: str, groups: Sequence[Group], *, title: str = "", detailed: bool = False
 ) -> None:
     is_tree = detailed and by in ("scope", "function")
+    shows_scopes = by == "op" and result.subject.runtime.compiles  # a TensorFlow op's name has its scope
     rows: list[Sequence[Cell]] = []
-    parents = (
-        {layer.name[:at] for layer in result.layers for at, c in enumerate(layer.name) if c == "/"}
-        if by == "layer"
-        else ()
-    )
+    parents = _with_layers_inside(result.layers) if by == "layer" else set()
     for group in groups:
         share = group.cost / (result.total or 1)
         source = group.source if by != "line" else group.own[0].label.source
@@ -245,10 +246,7 @@ def groups_table(
                 amount(result, group, group.self) if is_tree and group.self else "",
                 name,
                 text,
-                Span(
-                    shorten(group.own[0].label.scope, 40) if by == "op" and result.subject.runtime.compiles else "",
-                    QUIET,
-                ),
+                Span(shorten(group.own[0].label.scope, 40) if shows_scopes else "", QUIET),
                 Span(units.short_source(source) if source and by in ("layer", "scope", "function") else "", SOURCE),
                 f"{group.runs:,.0f}" if detailed and by in ("op", "kind") else "",
                 units.flops(group.flops) if detailed and group.flops and by != "line" else "",

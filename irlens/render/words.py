@@ -18,7 +18,7 @@ def source(line: SourceLine | None) -> Span:
 
 
 def basis(table: Table) -> str:
-    """What a report's figures rest on."""
+    """Where a report's figures come from."""
     if table.name == "ops" or table.device is None:
         return "Each working op counts 1."
     if table.name == "measured":
@@ -28,6 +28,11 @@ def basis(table: Table) -> str:
         start = "Times are mostly estimates" if estimated > _MOSTLY else "Times are measured"
         return f"{start}: {estimated:.0%} is estimated (~), for ops that the profiler does not time."
     return f"Times are estimates for {table.device.name}, {table.device.reason}."
+
+
+def basis_after_figure(cost: str) -> str:
+    """The short form of `basis`."""
+    return {"time": " (estimated)", "measured": " (measured)"}.get(cost, "")
 
 
 def scheduled(seconds: float, table: Table) -> str:
@@ -41,12 +46,8 @@ def source_json(line: SourceLine | None) -> str | None:
 
 def left_out(out: Document, total: int, limit: int | None, noun: str, plural: str = "") -> None:
     if limit is not None and total > limit:
-        out.line(
-            Span(
-                f"  and {units.count(total - limit, f'more {noun}', plural and f'more {plural}')} (--all lists them)",
-                QUIET,
-            )
-        )
+        more = units.count(total - limit, f"more {noun}", f"more {plural or noun + 's'}")
+        out.line(Span(f"  and {more} (--all lists them)", QUIET))
 
 
 def label_json(label: Label | None) -> dict[str, str | None]:

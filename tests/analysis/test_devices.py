@@ -27,7 +27,7 @@ def test_products_run_at_the_rate_of_their_precision():
     peaks = {"f32_default": 494e12, "f32_highest": 67e12, "f64_dot": 67e12, "c128_dot": 67e12 / 4, "bf16_dot": 989e12}
     for name, peak in peaks.items():
         assert 1 < priced[name].cost / (DENSE / peak) < 2, name
-        assert priced[name].table.device.peak_flops(priced[name].usage) == pytest.approx(peak)
+        assert priced[name].table.device.peak.compute_seconds(priced[name].usage) == pytest.approx(DENSE / peak)
     assert priced["bf16_dot"].cost / priced["fp8_dot"].cost == pytest.approx(2, rel=0.02)
 
 
@@ -190,7 +190,7 @@ def test_a_device_outside_the_table_keeps_its_name_and_rates(tmp_path):
     config.write_text(config.read_text().replace("H100 80GB HBM3", "H20").replace("core_count: 132", "core_count: 66"))
     device = device_of(folder)
     assert (device.name, device.peak.half) == ("NVIDIA H20", pytest.approx(989e12 / 2, rel=0.01))
-    assert "assumes h100's links" in device.reason
+    assert "takes the links and efficiency from h100" in device.reason
 
 
 @pytest.mark.parametrize(

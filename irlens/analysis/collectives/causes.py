@@ -65,9 +65,9 @@ class Causes:
             ops = ops if origin and all(op.traits.elementwise for op in ops) else []
         elif exchange.gathers and self._is_gathered_anyway(exchange, ops):
             return Verdict("operand")
-        near = [entry for op in ops for entry in self._suspects.around.get(op, ()) if _fits(entry[1], exchange)]
+        near = [each for op in ops for each in self._suspects.around.get(op, ()) if _fits(each.suspect, exchange)]
         if near:
-            _, suspect = min(near, key=lambda entry: (entry[0], entry[1].is_needed))
+            suspect = min(near, key=lambda each: (each.distance, each.suspect.is_needed)).suspect
             if suspect.role in ("op", "one-device"):
                 return Verdict("replicated-op", suspect)
             if suspect.is_needed and suspect.only_gathers and suspect.role != "output":

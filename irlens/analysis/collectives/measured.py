@@ -29,7 +29,7 @@ def observe(ties: Ties, moving: Collection[Op], *, blocks: bool) -> Observed:
     total: dict[Op, float] = defaultdict(float)
     hidden: dict[Op, float] = defaultdict(float)
     for run in runs:
-        work = (event[:2] for event, op in run.events if op not in moving and is_work(event, op))
+        work = ((event.start, event.end) for event, op in run.events if op not in moving and is_work(event, op))
         computing: Sequence[tuple[float, float]] = () if blocks else merged(work)
         for event, op in run.events:
             if op is None or op not in moving:
@@ -38,5 +38,5 @@ def observe(ties: Ties, moving: Collection[Op], *, blocks: bool) -> Observed:
                 beside[op] += event.duration / len(runs)
             else:
                 total[op] += event.duration
-                hidden[op] += length(clipped(computing, event[:2]))
+                hidden[op] += length(clipped(computing, (event.start, event.end)))
     return Observed(beside, {op: 1 - hidden[op] / seconds for op, seconds in total.items() if seconds})

@@ -96,22 +96,24 @@ def collectives(table: Table, ties: Ties | None) -> Collectives:
         cause, suspect = Verdict("reduction") if is_fix_up else causes.of(exchange, origin, label)
         if cause == "unknown" and exchange.gathers and _feeds_a_product(entry.rows[-1]):
             cause = "operand"
+        seconds, exposed = clock.times(entry)
         listed.append(
             Collective(
-                row.op.name,
-                exchange.kind,
-                exchange.bytes,
-                int(row.runs) if row.runs == int(row.runs) else row.runs,
-                exchange.group_size,
-                tuple(causes.named.axes_between(exchange.peers)),
-                *clock.times(entry),
-                cause,
-                (suspect and suspect.source) or label.source,
-                label.scope,
-                label.phase,
-                origin,
-                suspect,
-                entry.rows,
+                name=row.op.name,
+                kind=exchange.kind,
+                bytes=exchange.bytes,
+                runs=int(row.runs) if row.runs == int(row.runs) else row.runs,
+                group_size=exchange.group_size,
+                axes=tuple(causes.named.axes_between(exchange.peers)),
+                seconds=seconds,
+                exposed_seconds=exposed,
+                cause=cause,
+                source=(suspect and suspect.source) or label.source,
+                scope=label.scope,
+                phase=label.phase,
+                origin=origin,
+                suspect=suspect,
+                rows=entry.rows,
             )
         )
     listed.sort(key=lambda each: (-(each.seconds or 0), -each.total_bytes))
@@ -167,7 +169,8 @@ class _Namer:
         """Back along first operands, through ops that only move elements."""
         found: list[Op] = []
         while len(found) < _MOST_MOVES and (edge := op.operand(0)) and (held := next(behind(edge), None)):
-            found.append(op := held[0])
+            op, _, _ = held
+            found.append(op)
             if not all(form.traits.moves for form in forms_inside(self._table.dag.module, op)):
                 break
         return found
@@ -198,7 +201,8 @@ class _Clock:
             used = shared.usage
             alone = Usage(wire=used.wire, remote=used.remote, group_size=used.group_size)
             alone = alone._replace(to_host=used.to_host, from_host=used.from_host)
-            seconds = max(seconds, device.price(alone)[0] * shared.runs * entry.share)
+            price, _ = device.price(alone)
+            seconds = max(seconds, price * shared.runs * entry.share)
         if self._observed and any(row.op.written in self._observed.uncovered for row in own):
             uncovered, beside = self._observed.uncovered, self._observed.beside
             exposed = sum(row.cost * uncovered.get(row.op.written, 0) for row in own) * entry.share

@@ -29,9 +29,15 @@ class Suspect(NamedTuple):
     """For an annotation: some op would need the data moved anyway. For an op: it works along a dimension that is split."""
 
 
+class Near(NamedTuple):
+    distance: int
+    """In working ops."""
+    suspect: Suspect
+
+
 class Suspects(NamedTuple):
-    around: Mapping[Op, Sequence[tuple[int, Suspect]]]
-    """For each op, the suspects whose collectives may carry its name, with their distance from it."""
+    around: Mapping[Op, Sequence[Near]]
+    """For each op, the suspects whose collectives may carry its name."""
     needs: Mapping[Op, Sequence[Need]]
     """What each op gathers whatever the constraints say."""
 
@@ -49,7 +55,7 @@ def find_suspects(table: Table, distribution: Distribution) -> Suspects:
         if not new:
             break
         needed |= new
-    around: dict[Op, list[tuple[int, Suspect]]] = {}
+    around: dict[Op, list[Near]] = {}
     for each in mismatches:
         dag, role = homes[each.op], each.annotation.role
         suspect = Suspect(
@@ -63,18 +69,18 @@ def find_suspects(table: Table, distribution: Distribution) -> Suspects:
         )
         for links in (dag.before, dag.after):
             for distance, op in _nearby(dag, links, each.op):
-                around.setdefault(op, []).append((distance, suspect))
+                around.setdefault(op, []).append(Near(distance, suspect))
     for op, splits in found.opaque.items():
         if op not in homes or (op.traits.view and op not in found.needs):
             continue
         if splits:
             suspect = Suspect("op", op, op.source, distribution.spelled(splits), is_needed=op in found.needs)
-            around.setdefault(op, []).append((0, suspect))
+            around.setdefault(op, []).append(Near(0, suspect))
             continue
         suspect = Suspect("one-device", op, op.source)
         for distance, near in _nearby(homes[op], homes[op].after, op):
             if distance <= 1:
-                around.setdefault(near, []).append((distance, suspect))
+                around.setdefault(near, []).append(Near(distance, suspect))
     return Suspects(around, found.needs)
 
 

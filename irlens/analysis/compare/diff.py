@@ -167,10 +167,12 @@ class _Differ:
         alike = self._labels[0].detailed(old) == self._labels[1].detailed(new)
         differences = [] if alike else self._own_differences(old, new)
         if [(pairs.get(e.source), e.element) for e in old.operands] != [(e.source, e.element) for e in new.operands]:
-            differences.append(("operands", *(", ".join(e.source.name for e in op.operands) for op in (old, new))))  # type: ignore[arg-type]
-        waits = [[edge.source for edge in op.inputs[len(op.operands) :]] for op in (old, new)]
-        if {pairs.get(op) for op in waits[0]} != set(waits[1]):
-            differences.append(("control edges", *(", ".join(op.name for op in own) or "none" for own in waits)))  # type: ignore[arg-type]
+            before, after = (", ".join(edge.source.name for edge in op.operands) for op in (old, new))
+            differences.append(("operands", before, after))
+        waited, waits = ([edge.source for edge in op.inputs[len(op.operands) :]] for op in (old, new))
+        if {pairs.get(op) for op in waited} != set(waits):
+            before, after = (", ".join(op.name for op in own) or "none" for own in (waited, waits))
+            differences.append(("control edges", before, after))
         return differences
 
     def _own_differences(self, old: Op, new: Op) -> list[tuple[str, str, str]]:
@@ -188,7 +190,7 @@ class _Differ:
             found.append(("device", old.device, new.device))
         if content_of(old) and content_of(new):
             found.append(("content", content_of(old), content_of(new)))
-        return [entry for entry in found if entry[1] != entry[2]]
+        return [(what, was, now) for what, was, now in found if was != now]
 
 
 def _in_order_of_roles(callees: Sequence[Callee]) -> list[str]:

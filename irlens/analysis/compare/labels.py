@@ -39,7 +39,7 @@ class Labels:
     """Hashes of ops and computations. They are equal for the same structure, whatever the names."""
 
     def __init__(self, module: Module, beside: Labels | None = None) -> None:
-        """What is worked out for a computation is shared with the labels `beside` these, whose module may have it too."""
+        """`beside` are the labels of another module. A computation that both modules have is hashed only once."""
         self.module = module
         self._by_exact: dict[int, int] = beside._by_exact if beside else {}
         self._essentials: dict[Op, Mapping[str, str]] = {}
@@ -63,7 +63,7 @@ class Labels:
         return self._forms[form]
 
     def detailed(self, op: Op) -> int:
-        """Also by what is no reason to keep two ops apart, but is a difference between them."""
+        """Also with the layout, the device and a constant's content. Ops that differ only in those are still paired."""
         form = op.form
         if form not in self._details:
             shape = form.shape and with_layout(form.shape)

@@ -13,6 +13,7 @@ from irlens.activity import checkpoint
 from irlens.analysis.compare.labels import Labels, kind_of
 from irlens.ir import DATA, Computation, Op
 
+# Levels are positions in `_Side.keys`. The first three are sure enough to pair ops that are anywhere in the graph.
 _GLOBAL_KEYS = 3
 _LOOSEST = 5
 _MOST_COMPARED = 32
@@ -27,14 +28,15 @@ class _Side:
         whole = labels.downward(computation.name, [hash(pair) for pair in zip(down, up)])
         shallow = [labels.own(op) for op in self.ops]
         self.keys: list[Sequence[Hashable]] = [
-            whole,
-            down,
-            up,
-            shallow,
+            whole,  # the op's place in the whole graph
+            down,  # with all that it is computed from
+            up,  # with all that is computed from it
+            shallow,  # its kind, shape and attributes
             [kind_of(op) for op in self.ops],
-            [0] * len(own),
+            [0] * len(own),  # any op
         ]
         self.near: list[list[tuple[int, Op]]] = [[] for _ in own]
+        """Each op's neighbours with a port, which is even for an input and odd for a user, and tells operands apart."""
         for op in self.ops:
             for index, edge in enumerate(op.inputs):
                 port = index + 1 if edge.kind == DATA else 0
@@ -105,6 +107,7 @@ class _Matcher:
     def _settle(
         self, level: int, old: Iterable[tuple[int, Op]], new: Iterable[tuple[int, Op]], later: int | None
     ) -> None:
+        """Pair the ops that are alone with their port and key. Several alike are put off to the rank `later`, if any."""
         groups: dict[Hashable, tuple[dict[Op, None], dict[Op, None]]] = {}
         for index, (candidates, done) in enumerate(((old, self.pairs), (new, self._taken))):
             keys = self._sides[index].keys[level]
@@ -126,23 +129,26 @@ class _Matcher:
     def _same_place(self, old: Op, new: Op) -> bool:
         """Ops of different kinds are one changed op only if they have the same inputs, or the same users."""
 
-        def ends(side: _Side, op: Op, users: bool) -> list[Op]:
-            return [other for port, other in side.near[op.position] if port % 2 == users]
-
-        mapped = [[self.pairs.get(op) for op in ends(self._sides[0], old, users)] for users in (False, True)]
-        return any(
-            found and set(found) == set(ends(self._sides[1], new, bool(users))) for users, found in enumerate(mapped)
-        )
+        for parity in (0, 1):  # the inputs, and then the users
+            before, after = (
+                {other for port, other in side.near[op.position] if port % 2 == parity}
+                for side, op in zip(self._sides, (old, new))
+            )
+            if before and set(map(self.pairs.get, before)) == after:
+                return True
+        return False
 
     def _spread(self) -> None:
         old, new = self._sides
         while len(self.pairs) < min(len(old.ops), len(new.ops)):
             checkpoint()
             level = next((level for level, queue in enumerate(self._queues[:_LOOSEST]) if queue), None)
-            if level is None and self._decide():
-                continue
-            if level is None and not self._queues[level := _LOOSEST]:
-                return
+            if level is None:
+                if self._decide():
+                    continue
+                if not self._queues[_LOOSEST]:
+                    return
+                level = _LOOSEST
             op = self._queues[level].popleft()
             self._settle(
                 level, old.near[op.position], new.near[self.pairs[op].position], level if level < _LOOSEST else None

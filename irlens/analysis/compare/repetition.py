@@ -12,6 +12,7 @@ from irlens.analysis.graph.contents import draws_random_numbers
 from irlens.ir import Op, Tensor
 
 LEAST_REPEATS = 20
+_MOST_VIEWS = 8
 
 
 @dataclass(frozen=True)
@@ -104,8 +105,8 @@ def _takes_a_sliced_weight(product: Op, behind: list[Op | None]) -> bool:
     """Layers may keep their weights stacked in one array, and each multiply what is computed with a slice of that."""
 
     def is_slice(op: Op) -> bool:
-        for _ in range(8):
+        for _ in range(_MOST_VIEWS):
             op = op.inputs[0].source if op.traits.view and op.inputs else op
         return op.traits.slice and bool(op.inputs) and behind[op.inputs[0].source.position] is not None
 
-    return sorted(is_slice(edge.source) for edge in product.operands) == [False, True]
+    return len(product.operands) == 2 and sum(is_slice(edge.source) for edge in product.operands) == 1

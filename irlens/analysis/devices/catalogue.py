@@ -36,7 +36,7 @@ class Model(NamedTuple):
 _PLAIN = "(?! (ti|super|laptop|d))"
 
 # fmt: off
-# Of the models of one architecture, the first stands for those that are not listed.
+# Of the models of one architecture, the first is used for those that are not listed.
 _GPUS = (
     #                                               cores GHz   vector tf32 half  fp8   int8  f64   GB/s  GiB    link host
     Model("v100",      "v100(?!.*32 ?gb)",     "sm_7.0",  80,  1.53,  15.7, 15.7, 125,  125,  125,  7.8,  900,  16,    150, 16),

@@ -64,23 +64,13 @@ class Device(NamedTuple):
     cores: int = 1
     """Of a CPU: how many small ops it can run at once."""
     reason: str = ""
-    """Why this device, and what was assumed about it, in words for a report."""
+    """Why this device, and what was assumed about it. In a report, it follows the name and a comma."""
     given: frozenset[str] = frozenset()
     """The rates that the user set."""
 
     @property
-    def flops(self) -> float:
-        """The achieved rate of a 32-bit product at default precision."""
-        return self.achieved.tf32
-
-    @property
     def bandwidth(self) -> float:
         return self.achieved.bandwidth
-
-    def peak_flops(self, usage: Usage) -> float:
-        """The most `usage.arithmetic` that it could do in a second, on the units and at the precision that this takes."""
-        seconds = self.peak.compute_seconds(usage)
-        return usage.arithmetic / seconds if seconds else self.peak.vector
 
     def price(self, usage: Usage) -> tuple[float, Bound]:
         """The seconds of one run, and what bounds them. With the bound `unknown`, they are only the least possible."""

@@ -97,7 +97,7 @@ def accelerator(model: Model) -> Device:
 
 
 def cpu(cores: int = 8) -> Device:
-    """Its rates are fitted as achieved ones, and stand for its peaks too."""
+    """Its rates are fitted as achieved ones, and are used as its peaks too."""
     flops, bandwidth = 25e9 * cores, min(4e9 * cores, 100e9)
     rates = Rates(
         **dict.fromkeys(("vector", "int8", "fp8", "half", "tf32", "high", "float32", "float64"), flops),

@@ -37,7 +37,7 @@ def parse_device(text: str, base: Device | None = None) -> Device:
     if "flops" in given and not named:  # a device of the user's own has no other rate for 16 bits
         given.setdefault("half_flops", given["flops"])
     if not given:
-        return device._replace(reason="as given")
+        return device._replace(reason="which you chose")
     rates = {field: rate for key, rate in given.items() for field in _KEYS[key]}
     return device._replace(
         name="your rates",
@@ -46,7 +46,7 @@ def parse_device(text: str, base: Device | None = None) -> Device:
         launch=given.get("launch", device.launch),
         delays=Delays() if "launch" in given else device.delays,
         clock=0 if "flops" in given else device.clock,
-        reason="as given",
+        reason="exactly as given",
         given=frozenset(given),
     )
 
@@ -72,5 +72,5 @@ def _rate(key: str, value: str) -> float:
     if not math.isfinite(rate):
         raise IrlensError(f"'{value}' is not a number like 2e12, 900G or 5us")
     if rate < 1 and key != "launch":
-        raise IrlensError(f"{key} must be at least 1")
+        raise IrlensError(f"{key} is a rate per second, such as 900G; {value} is too small")
     return rate

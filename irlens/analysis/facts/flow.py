@@ -70,10 +70,12 @@ class _Follower:
     def flow(self, dag: Dag, given: Mapping[Op, Fact], hint: ShapeHint | None, depth: int) -> Flow:
         self._budget -= len(dag.ops) + 100
         if depth > MOST_NESTING or self._budget < 0:
-            limit = (
-                f"nest more than {MOST_NESTING} deep, or call themselves" if self._budget >= 0 else "hold too many ops"
+            problem = f"nest more than {MOST_NESTING} deep, or call themselves"
+            if self._budget < 0:
+                problem = "hold too many ops"
+            raise IrlensError(
+                f"the loops and branches around '{dag.computation.name}' {problem}; --cost ops still works"
             )
-            raise IrlensError(f"the loops and branches around '{dag.computation.name}' {limit}; --cost ops still works")
         flow = Flow(dag, [None] * len(dag.ops))
         nested = {op.position for op in dag.ops if dag.working[op.position] and self._has_body(op)}
         if self._dialect.records_shapes and not nested and not given:

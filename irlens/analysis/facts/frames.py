@@ -20,6 +20,7 @@ class FrameOp(Op):
     enters: list[Op]
     iteration: Iteration
     landmark: Op
+    """The first op of the frame, whose line and device the loop takes."""
 
     @property
     def stack(self) -> Stack:

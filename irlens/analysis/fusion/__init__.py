@@ -1,4 +1,4 @@
-"""What XLA fused, what it left apart, and why.
+"""What XLA fused, what it did not, and why.
 
 Only XLA has these questions, so this is the one analysis that may know its kinds of op and its libraries by name.
 """

@@ -14,9 +14,9 @@ Key = TypeVar("Key", bound=Hashable)
 
 
 class Breakdown(NamedTuple):
-    """Each total is a key, the cost of the path's steps with that key, and how many they are; the dearest first."""
+    """Each total is a key, the cost of the path's steps with that key, and their number. The most expensive come first."""
 
-    dearest: tuple[Step, ...]
+    slowest: tuple[Step, ...]
     by_source: tuple[tuple[SourceLine | None, float, int], ...]
     by_kind: tuple[tuple[str, float, int], ...]
     by_bound: tuple[tuple[str, float, int], ...]
@@ -24,7 +24,9 @@ class Breakdown(NamedTuple):
 
 def bound_of(result: CriticalPath, step: Step) -> str | None:
     table, position = result.table, step.op.position
-    return "loop" if position in table.loops else "branch" if position in table.branches else table.bound.get(position)
+    if position in table.loops:
+        return "loop"
+    return "branch" if position in table.branches else table.bound.get(position)
 
 
 def breakdown(result: CriticalPath) -> Breakdown:
@@ -57,7 +59,7 @@ def dominant_loops(result: CriticalPath) -> Iterator[tuple[LoopCost, CriticalPat
 
 
 def parallelism_over_time(table: Table, columns: int) -> list[float]:
-    """The mean number of ops under way in each of equal stretches, if every op started as soon as it could."""
+    """The mean number of ops under way in each of `columns` equal stretches of time, if every op started as soon as it could."""
     finish, total = table.finish, table.path
     if not total:
         return []

@@ -15,6 +15,7 @@ from irlens.ir import Op, SourceLine
 from irlens.reported import Reported
 
 AskedAt = Callable[[Cause], SourceLine | None]
+_SOURCES_AT_ONCE = 8192
 
 
 @dataclass(frozen=True)
@@ -80,8 +81,8 @@ def _edges(table: Table, asked_at: AskedAt) -> list[ControlEdge]:
             dag.ops[pair[1]],
             cause,
             pair in implied,
-            _real(length - detours.get(pair, length), length),
-            _real(saved.get(cause.chain, 0), length),
+            _beyond_rounding(length - detours.get(pair, length), length),
+            _beyond_rounding(saved.get(cause.chain, 0), length),
             asked_at(cause) or cause.earlier.source,
         )
         for pair, cause in by_pair.items()
@@ -89,7 +90,7 @@ def _edges(table: Table, asked_at: AskedAt) -> list[ControlEdge]:
     return sorted(edges, key=lambda edge: (-edge.saving, edge.implied, -edge.chain_saving))
 
 
-def _real(saving: float, length: float) -> float:
+def _beyond_rounding(saving: float, length: float) -> float:
     return saving if saving > length * 1e-12 else 0
 
 
@@ -122,8 +123,8 @@ def _implied(dag: Dag, pairs: Sequence[Pair]) -> set[Pair]:
     """The edges whose target would wait for their source anyway. Ancestors are bit sets, of some sources at a time."""
     sources = list(dict.fromkeys(source for source, _ in pairs))
     implied = set()
-    for start in range(0, len(sources), 8192):
-        bits = {source: 1 << index for index, source in enumerate(sources[start : start + 8192])}
+    for start in range(0, len(sources), _SOURCES_AT_ONCE):
+        bits = {source: 1 << index for index, source in enumerate(sources[start : start + _SOURCES_AT_ONCE])}
         ancestors = [0] * len(dag.ops)
         for position in dag.order:
             indirect = direct = 0

@@ -66,11 +66,11 @@ class CriticalPath(Reported):
 
 def critical_path(table: Table) -> CriticalPath:
     dag, length = table.dag, table.path
-    slack = {}
+    slack, no_slack = {}, type(length)(0)  # a count of ops stays a whole number in JSON
     for op, working, finish, remaining, own in zip(dag.ops, dag.working, table.finish, table.remaining, table.length):
         if working:
             spare = length - (finish + remaining - own)
-            slack[op.name] = spare if spare > length * 1e-12 else 0 * length
+            slack[op.name] = spare if spare > length * 1e-12 else no_slack
     path = longest_chain(table, data_only(dag.before) if table.without_control else dag.before, table.finish)
     notes = (*_early_start_notes(table), *dag.notes, *table.notes, *_blocking_notes(table))
     return CriticalPath(
@@ -128,7 +128,8 @@ def longest_chain(
             if working[source]:
                 previous, controlled = source, False
             if previous >= 0:
-                count += control and not controlled
+                if control and not controlled:
+                    count += 1
                 if (finish[source], -count) > top:
                     top, best[position] = (finish[source], -count), (previous, controlled or control, count)
     if end is None:

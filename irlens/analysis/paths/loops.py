@@ -69,9 +69,9 @@ def loop_limit(cost: LoopCost) -> LoopLimit:
     if allowed is None:
         return LoopLimit(cost, "xla", (), (), None, cost.period)
     causes = ExecutorCauses(dag)
-    true, variable = _true_recurrence(cost, causes)
+    by_values, variable = _recurrence_of_values(cost, causes)
     floor = cost.path / allowed
-    free_period = min(true.period if cost.room < allowed else max(true.period, floor), cost.period)
+    free_period = min(by_values.period if cost.room < allowed else max(by_values.period, floor), cost.period)
 
     def working(recurrence: Recurrence) -> tuple[Op, ...]:
         return tuple(dag.ops[position] for position, _ in recurrence.chain if dag.working[position])
@@ -79,12 +79,14 @@ def loop_limit(cost: LoopCost) -> LoopLimit:
     crossed = (causes.of((a, b)) for (a, _), (b, control) in pairwise(cost.recurrence.chain) if control)
     effects = tuple(dict.fromkeys(cause.earlier for cause in crossed if causes.resources.has_effect(cause.earlier)))
     # A training loop waits for its own updates anyway, whatever else its control edges hold up.
-    learns = any(op.traits.product for op in working(true))
-    is_training = variable is not None and (learns or true.period * 3 >= cost.period)
-    if effects and not is_training and cost.period > _WORTH_BLAMING * max(true.period, floor):
+    learns = any(op.traits.product for op in working(by_values))
+    is_training = variable is not None and (learns or by_values.period * 3 >= cost.period)
+    if effects and not is_training and cost.period > _WORTH_BLAMING * max(by_values.period, floor):
         return LoopLimit(cost, "side-effect", working(cost.recurrence), effects, None, free_period)
     if cost.recurrence.period * cost.room > cost.path * (1 + 1e-9):
-        chain = true if is_training or true.period * _WORTH_BLAMING >= cost.recurrence.period else cost.recurrence
+        chain = (
+            by_values if is_training or by_values.period * _WORTH_BLAMING >= cost.recurrence.period else cost.recurrence
+        )
         return LoopLimit(cost, "carried-value", working(chain), (), variable, free_period)
     all_fit = cost.known_trips is not None and cost.known_trips <= allowed
     return LoopLimit(
@@ -92,8 +94,11 @@ def loop_limit(cost: LoopCost) -> LoopLimit:
     )
 
 
-def _true_recurrence(cost: LoopCost, causes: ExecutorCauses) -> tuple[Recurrence, str | None]:
-    """A variable that the body writes is carried like a slot: the next iteration's uses of it wait for the writes."""
+def _recurrence_of_values(cost: LoopCost, causes: ExecutorCauses) -> tuple[Recurrence, str | None]:
+    """The slowest cycle if side effects were not waited for, and the variable that it goes through, if any.
+
+    A variable that the body writes is carried like a slot: the next iteration's uses of it wait for the writes.
+    """
     dag = cost.body.dag
     links = data_only(dag.before)
     for pair in causes.pairs:
@@ -107,7 +112,8 @@ def _true_recurrence(cost: LoopCost, causes: ExecutorCauses) -> tuple[Recurrence
         for resource, writes in own.items():
             users, writers = uses.setdefault(resource, ([], []))
             users.append(op.position)
-            writers += [op.position] * writes
+            if writes:
+                writers.append(op.position)
     recurrence = slowest_cycle(
         dag.order, links, cost.body.length, [*slot_ends(cost.loop), *uses.values()], cost.body.leads
     )

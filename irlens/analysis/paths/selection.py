@@ -42,12 +42,12 @@ def between(dag: Dag, first: Op, second: Op) -> list[Op]:
 
 
 def by_importance(table: Table) -> list[Op]:
-    """The least slack first; among equals, the nearest to the dearest op of the path."""
+    """The least slack first; among equals, the nearest to the slowest op of the path."""
     dag = table.dag
     finish, remaining, length = table.finish, table.remaining, table.path or 1
     slack = [round(1 - (end + rest - own) / length, 9) for end, rest, own in zip(finish, remaining, table.length)]
-    dearest = min(dag.order, key=lambda position: (slack[position], -table.length[position]), default=0)
-    return [dag.ops[p] for p in sorted(dag.order, key=lambda p: (slack[p], abs(finish[p] - finish[dearest])))]
+    slowest = min(dag.order, key=lambda position: (slack[position], -table.length[position]), default=0)
+    return [dag.ops[p] for p in sorted(dag.order, key=lambda p: (slack[p], abs(finish[p] - finish[slowest])))]
 
 
 def path_with_free_ops(result: CriticalPath) -> list[Op]:
@@ -63,7 +63,8 @@ def path_with_free_ops(result: CriticalPath) -> list[Op]:
                 usable = (step.via == CONTROL or not control) and rank[user] <= rank[step.op.position]
                 if usable and user not in came_from and (user == step.op.position or not dag.working[user]):
                     came_from[user] = at
-                    frontier += [user] * (not dag.working[user])
+                    if not dag.working[user]:
+                        frontier.append(user)
         link, at = [step.op], came_from.get(step.op.position, -1)
         while at >= 0 and came_from[at] >= 0:
             link.append(dag.ops[at])
@@ -93,8 +94,9 @@ def neighbourhood(
             # Each op gets its first neighbour before any gets its second.
             ranked = [own[rank] for rank in range(breadth) for own in lists if rank < len(own)]
             ranked = [keep, *ranked] if keep and any(keep in own for own in lists) else ranked
-            crowded = len({op for own in lists for op in own}) > breadth
-            chosen = list(dict.fromkeys(ranked))[: max(breadth - crowded, 1)]
+            is_crowded = len({op for own in lists for op in own}) > breadth
+            room = max(breadth - 1, 1) if is_crowded else breadth  # the count of the others takes one place
+            chosen = list(dict.fromkeys(ranked))[:room]
             shown |= dict.fromkeys(chosen)
             for op, own in zip(frontier, lists):
                 if hidden := sum(other not in shown for other in own):

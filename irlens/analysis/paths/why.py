@@ -33,16 +33,18 @@ class Why(Reported):
 
 
 def why(dag: Dag, first: Op, second: Op) -> Why:
-    """An inlined call stands for all its ops: it waits if any of them does."""
+    """An inlined call waits if any of its ops does."""
     dag.order  # noqa: B018  (raises if there is a cycle)
     runtime = runtime_of(dag.module)
     dag = runtime.ordered(dag)
     starts, ends = (_positions(dag, op) for op in (first, second))
     if not starts.isdisjoint(ends):
-        same = "is the same op twice" if first is second else "is a call and an op inside it"
+        same = "are the same op" if first is second else "are a call and an op inside it"
         raise IrlensError(f"'{first.name}' and '{second.name}' {same}; give two separate ops")
     path = _route(dag, _onward(dag, ends), starts, ends)
-    through: EdgeKind | None = None if not path else CONTROL if any(step.via == CONTROL for step in path) else DATA
+    through: EdgeKind | None = None
+    if path:
+        through = CONTROL if any(step.via == CONTROL for step in path) else DATA
     reverse = not path and bool(_route(dag, _onward(dag, starts), ends, starts))
     notes = list(dag.notes)
     if any(is_back_edge(Edge(a.op), b.op) for a, b in pairwise(path)):

@@ -53,9 +53,9 @@ def width(dag: Dag, *, only: Collection[str] = (), proof: bool = False, among: S
     return Width(dag.computation.name, len(names), len(counted), names, chains, tuple(only), tuple(notes), members)
 
 
-def width_of_dear_ops(table: Table, min_share: float, *, only: Collection[str] = (), proof: bool = False) -> Width:
+def width_of_expensive_ops(table: Table, min_share: float, *, only: Collection[str] = (), proof: bool = False) -> Width:
     if not 0 < min_share <= 1:
-        raise IrlensError(f"a share is a fraction of all the work, such as 0.01; {min_share:g} is not")
+        raise IrlensError(f"a share must be above 0 and at most 1, such as 0.01 for 1% of the work; got {min_share:g}")
     least = min_share * table.total * (1 - 1e-12)
     result = width(table.dag.written, only=only, proof=proof, among=[work >= least for work in table.work])
     note = f"only ops with at least {min_share * 100:g}% of the work count, by --cost {table.name}"

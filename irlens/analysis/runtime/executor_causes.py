@@ -34,9 +34,8 @@ class ExecutorCauses(Causes):
                 found[position] = (op,)
             else:
                 near = dict.fromkeys(other for neighbour, _ in links[position] for other in found[neighbour])
-                found[position] = tuple(sorted(near, key=lambda other: not self.resources.has_effect(other)))[
-                    :_MOST_RELATED
-                ]
+                effects_first = sorted(near, key=lambda other: not self.resources.has_effect(other))
+                found[position] = tuple(effects_first[:_MOST_RELATED])
         return found
 
     @cached_property
@@ -108,7 +107,7 @@ class ExecutorCauses(Causes):
         inside, accesses = self._effects_inside.get(call, []), self.resources.accesses
         if not inside or effect.name.startswith(f"{call}/"):
             return None
-        # Grappler drops an edge that others imply, so one from a print may also stand for a variable of the print's call.
+        # Grappler drops an edge that others imply, so one from a print may also replace one for a variable of the print's call.
         beside = self._effects_inside.get(effect.name.rpartition("/")[0], []) if _ENTRANCE.search(name) else []
         if call not in self._users_inside:
             users = self._users_inside.setdefault(call, {})
@@ -130,5 +129,5 @@ def _is_pivot(op: Op) -> bool:
 
 
 def _ends_branches(op: Op) -> bool:
-    """Lowering adds a `Merge` that stands for a conditional's side effects."""
+    """Lowering adds a `Merge` that waits for a conditional's side effects."""
     return op.traits.merge and ("/branch_executed" in op.name or any(edge.kind == CONTROL for edge in op.inputs))

@@ -68,7 +68,7 @@ class Lineage:
         return trail[-1] if exact else None
 
     def shape(self, op: Op, computation: Computation) -> Shape | None:
-        """Grappler keeps the value that a name stands for, except where it changes the layout of images."""
+        """Grappler keeps an op's value under its name, except where it changes the layout of images."""
         original = self.original(op, computation)
         shape = original.shape if original else None
         if shape is None or (self._changes_layout and any(len(array.dims or ()) > 3 for array in shape.arrays)):
@@ -77,7 +77,7 @@ class Lineage:
         return shape if same_results and original and (original.kind == op.kind or not original.callees) else None
 
     def stack(self, op: Op, computation: Computation) -> Stack:
-        """An op that stands for no traced one gets the line of the op it was derived from, or of the call around it."""
+        """An op that was not traced gets the line of the op it was derived from, or of the call around it."""
         home = self._home(computation)
         trail, exact = self._trail(op.name, home)
         if not exact:
