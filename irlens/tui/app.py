@@ -30,7 +30,6 @@ from irlens.tui.views.folded import FoldedView
 from irlens.tui.views.fusions import FusionsView
 from irlens.tui.views.graph import GraphView
 from irlens.tui.views.lines import LinesView
-from irlens.tui.views.ops import OpsView
 from irlens.tui.views.source import SourceView, locate
 
 _VIEW_KEYS = [Binding(view.KEY, f"view('{view.KEY}')", view.TITLE, show=False, tooltip=view.ABOUT) for view in VIEWS]
@@ -86,16 +85,14 @@ class Explorer(Frame):
             self.remember()
             self.go(self.place.outer)
 
-    def _show_op(self, name: str | None) -> None:
-        if self.place and name:
-            self.go(self.place._replace(op=name))
-            if not self.view.SHOWS_ONE_OP:
-                self.open_view(OpsView)
-
     def action_along_path(self, step: int) -> None:
-        if current := self.current:
-            scene, op = current
-            self._show_op(scene.along_path(op.name, step if self.view.SHOWS_ONE_OP else 0))
+        """From a view that does not show the current op, the first press only goes to that op."""
+        if self.place and (current := self.current):
+            name = current.op.name
+            stays = name in current.scene.on_path and not self.view.SHOWS_ONE_OP
+            if target := name if stays else current.scene.along_path(name, step):
+                self.go(self.place._replace(op=target))
+                self.bring_op_in_sight()
 
     def action_search(self) -> None:
         if isinstance(self.scene, Scene):
@@ -160,28 +157,27 @@ class Explorer(Frame):
 
     def action_copy_name(self) -> None:
         if current := self.current:
-            self.copy_to_clipboard(printable(current[1].name))
-            self.say(f"Copied {current[1].name}")
+            self.copy_to_clipboard(printable(current.op.name))
+            self.say(f"Copied {current.op.name}")
 
     def action_export_picture(self) -> None:
         if current := self.current:
-            job = Job(
-                self, lambda error: self.say(str(error))
-            )  # its own, since the file is wanted wherever the user goes
+            # A job of its own, so that moving elsewhere does not cancel it.
+            job = Job(self, lambda error: self.say(str(error)))
             job.start(partial(outside.export_picture, *current), lambda file: self.say(f"Wrote {file}"))
 
     def action_edit(self) -> None:
         current = self.current
-        line = self.view.line or (current and current[1].source)
+        line = self.view.line or (current and current.op.source)
         if not current or not line:
-            return self.say("The dump has no source line for this op.")
+            self.say("The dump has no source line for this op.")
+            return
         try:
-            command = outside.editor_command(locate(current[0], line), line.line)
+            command = outside.editor_command(locate(current.scene, line), line.line)
             with self.suspend():
                 subprocess.run(command, check=False)
         except (IrlensError, OSError, SuspendNotSupported) as error:
             self.say(f"Cannot edit: {error}")
-        return None
 
 
 def _why(scene: Scene, first: str, second: str) -> Writer:

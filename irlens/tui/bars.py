@@ -57,7 +57,7 @@ class ViewBar(Widget):
         self.active = tabs[0].key
 
     def _labels(self) -> list[list[Span]]:
-        """The roomiest form that fits."""
+        """The widest form that fits."""
         forms = (
             [[Span(f" {tab.key}", QUIET), Span(f" {tab.title} ")] for tab in self._tabs],
             [_tight(tab.key, tab.title) for tab in self._tabs],

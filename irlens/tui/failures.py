@@ -15,7 +15,7 @@ Fail = Callable[[IrlensError], None]
 
 
 def explained(error: Exception) -> IrlensError:
-    """As a message for the user."""
+    """Any exception as an error that can be shown to the user."""
     if isinstance(error, IrlensError):
         return error
     if isinstance(error, MemoryError):

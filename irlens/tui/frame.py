@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-import gc
-import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rich.terminal_theme import TerminalTheme
-from textual import events
-from textual.app import App, ComposeResult
+from textual.app import ComposeResult
 from textual.widgets import ContentSwitcher, Footer
 
 from irlens.ir import IrlensError, Op, SourceLine
 from irlens.render.spans import printable
-from irlens.tui import background
+from irlens.tui import colours
 from irlens.tui.background import Job
 from irlens.tui.bars import Breadcrumbs, Tab, ViewBar
 from irlens.tui.failures import shown_by
+from irlens.tui.history import History, Visit
+from irlens.tui.pacing import PacedApp
 from irlens.tui.picker import Picker, by_name
 from irlens.tui.place import Place, Settings, Start
+from irlens.tui.recent import RecentScenes
 from irlens.tui.scene import Scene
 from irlens.tui.targets import InLines, InTree
 from irlens.tui.views.fusions import FusionsView
@@ -55,35 +54,21 @@ VIEWS: tuple[type[View], ...] = (
     LinesView,
     CollectivesView,
 )
-_KEPT_SCENES = 8
-_LONGEST_PAUSE = 0.1
-_FLUSH = 0.003
-"""Time for Textual's own thread to write a frame to the terminal."""
-# Textual's own palette for dark themes has one pink for both red and magenta: the critical path and a control edge.
-_DARK_COLOURS = TerminalTheme(
-    (18, 18, 18),
-    (224, 224, 224),
-    [
-        (26, 26, 26),
-        (255, 107, 107),
-        (126, 211, 133),
-        (240, 190, 90),
-        (110, 170, 255),
-        (200, 150, 255),
-        (90, 205, 225),
-        (200, 200, 200),
-    ],
-)
+
+
+class Current(NamedTuple):
+    scene: Scene
+    op: Op
 
 
 class _Sought(NamedTuple):
-    """An op to go to once the scene is read, and the stage that it is of."""
+    """An op to go to once the scene is read, and the stage that it comes from."""
 
     op: Op
     stage: Stage
 
 
-class Frame(App[IrlensError | None]):
+class Frame(PacedApp[IrlensError | None]):
     """The app's result is the error that kept it from opening the dump, if any.
 
     `scene` is always that of `place`: the error if it could not be read, and None while it is being read.
@@ -105,56 +90,29 @@ class Frame(App[IrlensError | None]):
         self._reading = Job(self, self._cannot_read)
         self._sought: _Sought | None = None
         self._views: dict[type[View], View] = {type(self.view): self.view}
-        self._scenes: dict[object, Scene] = {}
-        self._history: dict[int, list[tuple[Place, type[View]]]] = {-1: [], 1: []}
+        self._scenes = RecentScenes()
+        self._history = History()
         self._crumbs = Breadcrumbs()
         self._bar = ViewBar([Tab(view.KEY, view.TITLE, view.SHORT or view.TITLE) for view in VIEWS])
         self._switcher = ContentSwitcher(self.view, initial=self.view.id)
-        self._key_unanswered = False
-        self._interpreter = sys.getswitchinterval(), gc.get_threshold()
 
     def compose(self) -> ComposeResult:
         yield from (self._crumbs, self._bar, self._switcher, Footer(compact=True, show_command_palette=False))
 
     def on_mount(self) -> None:
-        self.ansi_theme_dark = _DARK_COLOURS
+        self.ansi_theme_dark = colours.DARK
         self.view.main_pane.focus()
         self.show()
         self.call_after_refresh(self._begin)
 
     def _begin(self) -> None:
-        # A job holds the interpreter, and must hand it back quickly when a key is pressed.
-        sys.setswitchinterval(0.0005)
-        gc.set_threshold(2_000, 2, 2_500)  # a collection stops drawing too, so each is kept small
+        self.prepare_for_jobs()
         self._opening.start(self._open, self._opened)
         self.show()
 
     def _opened(self, opened: tuple[Dump, Place]) -> None:
         self.dump, place = opened
         self.go(place)
-
-    def on_unmount(self) -> None:
-        background.cancel_all()
-        interval, threshold = self._interpreter
-        sys.setswitchinterval(interval)
-        gc.set_threshold(*threshold)
-
-    async def on_event(self, event: events.Event) -> None:
-        # Jobs share the interpreter with drawing, so they stand still from a key until its effect is on the screen.
-        # Keys that have no effect pause them only once, or holding one down would starve them.
-        if isinstance(event, events.Key) and not self._key_unanswered:
-            self._key_unanswered = True
-            background.pause_all(_LONGEST_PAUSE)
-        await super().on_event(event)
-
-    def post_display_hook(self) -> None:
-        if self._key_unanswered:
-            self._key_unanswered = False
-            self.set_timer(_FLUSH, self._resume_jobs)
-
-    def _resume_jobs(self) -> None:
-        if not self._key_unanswered:
-            background.pause_all(0)
 
     async def run_action(self, *arguments: Any, **options: Any) -> bool:
         """Every key's action comes through here, a view's own included."""
@@ -163,9 +121,9 @@ class Frame(App[IrlensError | None]):
         return True
 
     @property
-    def current(self) -> tuple[Scene, Op] | None:
+    def current(self) -> Current | None:
         if self.place and isinstance(self.scene, Scene) and (op := self.scene.op(self.place.op)):
-            return self.scene, op
+            return Current(self.scene, op)
         return None
 
     def say(self, text: str) -> None:
@@ -189,7 +147,7 @@ class Frame(App[IrlensError | None]):
             self.remember()
             self.go(place.inside(name, op.name))
 
-        # Of a loop, the body is what is wanted; `c` reaches the condition.
+        # For a loop, go straight to the body. `c` reaches the condition.
         names = [body] if (body := op.callee("body")) else [callee.name for callee in op.callees]
         if len(names) == 1:
             enter(names[0])
@@ -202,6 +160,9 @@ class Frame(App[IrlensError | None]):
             self.go(Place(program, stage))
             return
         self.go(self.place if self.place and self.place.stage is stage else Place(program, stage), _Sought(op, stage))
+        self.bring_op_in_sight()
+
+    def bring_op_in_sight(self) -> None:
         if not self.view.SHOWS_ONE_OP:
             self.open_view(OpsView)
 
@@ -218,8 +179,7 @@ class Frame(App[IrlensError | None]):
         elif isinstance(target, Address) and self.place:
             self.remember()
             self.go(self.place.at(target))
-            if not self.view.SHOWS_ONE_OP:
-                self.open_view(OpsView)
+            self.bring_op_in_sight()
         elif isinstance(target, Op) and self.place:
             self.visit(self.place.program, self.place.stage, target)
         elif isinstance(target, Finding) and self.dump:
@@ -229,41 +189,40 @@ class Frame(App[IrlensError | None]):
     def change_stage(self, stage: Stage) -> None:
         """The current op is followed there, even through stages that the user left before they were read."""
         if place := self.place:
-            sought = _Sought(current[1], place.stage) if (current := self.current) else self._sought
+            sought = _Sought(current.op, place.stage) if (current := self.current) else self._sought
             self.remember()
             self.go(Place(place.program, stage), sought)
 
     def remember(self) -> None:
         if self.place:
-            self._history[-1].append((self.place, type(self.view)))
-            self._history[1].clear()
+            self._history.remember(Visit(self.place, type(self.view)))
 
-    def action_travel(self, direction: int) -> None:
-        if self.place and self._history[direction]:
-            self._history[-direction].append((self.place, type(self.view)))
-            place, view = self._history[direction].pop()
-            self.go(place)
-            self.open_view(view)
+    def action_go_back(self) -> None:
+        self._travel(self._history.back)
+
+    def action_go_forward(self) -> None:
+        self._travel(self._history.forward)
+
+    def _travel(self, step: Callable[[Visit], Visit | None]) -> None:
+        if self.place and (visit := step(Visit(self.place, type(self.view)))):
+            self.go(visit.place)
+            self.open_view(visit.view)
 
     def go(self, place: Place, sought: _Sought | None = None) -> None:
         """The reading of any other place is cancelled."""
         assert self.dump is not None
         self._reading.cancel()
-        scene = self._scenes.get(self._key(place))
+        scene = self._scenes.at(place, self.settings)
         if scene and (sought is None or sought.stage is place.stage):
             self._arrive(place, scene, sought.op if sought else None)
             return
         self.place, self.scene, self._sought = place, None, sought
-        siblings = (s for s in self._scenes.values() if s.stage is place.stage and s.settings == self.settings)
-        whole = next((sibling.whole for sibling in siblings), None)
+        whole = self._scenes.whole_of(place.stage, self.settings)
         read = partial(_read, self.dump, place, self.settings, scene, whole, sought)
-        self._reading.start(read, partial(self._read, place))
+        self._reading.start(read, partial(self._was_read, place))
         self.show()
 
-    def _key(self, place: Place) -> object:
-        return place.stage, place.computation, self.settings
-
-    def _read(self, place: Place, result: tuple[Scene, Op | None]) -> None:
+    def _was_read(self, place: Place, result: tuple[Scene, Op | None]) -> None:
         scene, op = result
         if self._sought and op is None:
             self.say(f"{self._sought.op.name} is not in this stage.")
@@ -275,7 +234,7 @@ class Frame(App[IrlensError | None]):
 
     def _arrive(self, place: Place, scene: Scene, target: Op | None) -> None:
         if scene is not self.scene:
-            self._keep(self._key(place), scene)
+            self._scenes.keep(place, scene)
         found = scene.locate(place, target) if target else place
         if found.computation != place.computation:
             self.go(found)
@@ -283,14 +242,6 @@ class Frame(App[IrlensError | None]):
         op = scene.op(found.op)
         self.place, self.scene, self._sought = found._replace(op=op.name if op else None), scene, None
         self.show()
-
-    def _keep(self, key: object, scene: Scene) -> None:
-        """The scenes seen last stay, and the dump keeps only their results."""
-        self._scenes.pop(key, None)
-        self._scenes[key] = scene
-        if len(self._scenes) > _KEPT_SCENES:
-            del self._scenes[next(iter(self._scenes))]
-            scene.dump.keep_only([kept.graph for kept in self._scenes.values()])
 
     def show(self) -> None:
         view, place, scene = self.view, self.place, self.scene

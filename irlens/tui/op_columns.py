@@ -52,14 +52,18 @@ def columns(op: OpFacts, width: int) -> list[Span]:
 
 @lru_cache(maxsize=16)
 def _widths(width: int, has_scope: bool) -> _Widths:
+    """A column that does not fit has width 0. The name gets the room that is left."""
     name, kind = (18, 9) if has_scope else (30, 15)
     left, extra = width - name - kind - _FIGURE - 2, []
     for wanted in (_LEAST_SCOPE if has_scope else 0, _SHAPE, _SOURCE):
-        extra.append(wanted if wanted < left else 0)
-        left -= extra[-1] + 1 if extra[-1] else 0
+        fits = 0 < wanted < left
+        extra.append(wanted if fits else 0)
+        if fits:
+            left -= wanted + 1
     scope, shape, source = extra
     if shape and left > 2 * _MORE_SHAPE:
         shape, left = shape + _MORE_SHAPE, left - _MORE_SHAPE
     if scope:
-        kind, scope, left = kind + left // 5, scope + left * 2 // 5, left - left // 5 - left * 2 // 5
+        for_kind, for_scope = left // 5, left * 2 // 5
+        kind, scope, left = kind + for_kind, scope + for_scope, left - for_kind - for_scope
     return _Widths(max(name + left, 12), kind, shape, scope, source)

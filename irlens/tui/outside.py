@@ -21,11 +21,13 @@ def editor_command(file: Path, line: int) -> list[str]:
     try:
         editor = shlex.split(os.environ.get("EDITOR") or os.environ.get("VISUAL") or "vi") or ["vi"]
     except ValueError as error:
-        raise IrlensError(f"$EDITOR cannot be split into words: {error}") from None
+        raise IrlensError(f"$EDITOR is not a valid command: {error}") from None
     name = Path(editor[0]).name
     if name in ("code", "codium", "cursor"):
         return [*editor, "--goto", f"{file}:{line}"]
-    return [*editor, f"{file}:{line}"] if name in ("subl", "zed", "hx") else [*editor, f"+{line}", str(file)]
+    if name in ("subl", "zed", "hx"):
+        return [*editor, f"{file}:{line}"]
+    return [*editor, f"+{line}", str(file)]
 
 
 def export_picture(scene: Scene, op: Op) -> Path:

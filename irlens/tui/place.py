@@ -72,5 +72,5 @@ class Start(NamedTuple):
         except IrlensError:
             if not dump.modules:
                 raise
-            # None can be read. The explorer opens all the same, and says why.
+            # No module can be read. The explorer still opens, and says why.
             return next((each for each in dump.modules if each.has_stage(self.stage)), dump.modules[0]).name

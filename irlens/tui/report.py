@@ -54,7 +54,7 @@ class _Wait(NamedTuple):
 class Report(Rows):
     """`chosen` gets the target of the line that the user chooses."""
 
-    ALWAYS_SHOWS_CURSOR = False  # beside another pane, its first lines matter more
+    ALWAYS_SHOWS_CURSOR = False  # without the focus, it stays at its first lines
 
     def __init__(self, chosen: Callable[[object], None], *, id: str | None = None) -> None:
         super().__init__(chosen=self._choose, id=id)
@@ -76,6 +76,10 @@ class Report(Rows):
         """Show a report that is quick to write."""
         self._abandon()
         self._show(_lay_out(writer, self.page_width))
+
+    def say(self, text: str) -> None:
+        """Show one line in place of a report."""
+        self.write(lambda out: out.line(text))
 
     def revise(self, writer: Writer) -> None:
         """Show a newer form of the report, quick to write, while the job that gave it goes on."""
@@ -127,7 +131,7 @@ class Report(Rows):
                 self._layout.start(lay_out, self._replace)
 
     def _replace(self, sheet: _Sheet) -> None:
-        """With a newer form of the same report, so the user's place in it is kept."""
+        """Show a newer form of the same report, and keep the user's place in it."""
         stop, top = bisect_left(self._stops, self.cursor), self.scroll_offset.y
         target = self.document.targets.get(self.cursor)
         nth = sum(self.document.targets[line] is target for line in self._stops[:stop])
@@ -149,6 +153,11 @@ class Report(Rows):
             self.cursor = self._stops[0]
         if had_stops != bool(self._stops) and self.has_focus:
             self.refresh_bindings()
+
+    def centre_on(self, x: int, y: int) -> None:
+        self.scroll_to(
+            max(x - self.size.width // 2, 0), max(y - self.size.height // 2, 0), animate=False, immediate=True
+        )
 
     def point_at(self, wanted: Callable[[object], bool]) -> None:
         if (line := next((line for line in self._stops if wanted(self.document.targets[line])), None)) is not None:

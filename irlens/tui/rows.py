@@ -96,7 +96,7 @@ class Rows(Guarded, ScrollView, can_focus=True):
             self.vertical_scrollbar.window_virtual_size = extent.height
 
     def place(self, index: int) -> None:
-        """Put the cursor on a row without announcing it."""
+        """Put the cursor on a row, without calling `moved`."""
         before, self.cursor = self.cursor, min(max(index, 0), self.count - 1)
         self._reveal()
         if self.cursor != before:

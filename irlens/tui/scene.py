@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def _behind(graph: Graph) -> Dag:
-    """The API gives ops by name. Moving about needs the ops themselves, with their edges."""
+    """The API gives ops by name. Moving through the graph needs the ops themselves, with their edges."""
     return graph._subject.dag
 
 
@@ -39,6 +39,7 @@ class Scene:
         self.whole = whole or Whole(
             partial(_open, dump, place._replace(computation=None, outer=None), settings), settings
         )
+        # These are worked out on first use, which must not be on the thread that draws.
         self.dag.computation.users, self.dag.computation.by_name, self.dag.working  # noqa: B018
         self.entry = self.dag.module.entry
         self.steps: list[str] = []
@@ -71,6 +72,11 @@ class Scene:
                 return named
         return by_name[self.steps[0]] if self.steps else next(iter(self.dag.ops), None)
 
+    def seconds(self, op: Op) -> float:
+        """Of one run of the op. 0 where ops are only counted, or have no cost."""
+        is_timed = not isinstance(self.path, IrlensError) and self.path.unit != "ops"
+        return self.cost.get(op.name, 0) if is_timed else 0
+
     def holds(self, op: Op) -> Op | None:
         """This graph's own op for one from a result, which may be of a rewired copy or of another computation."""
         original = op.written
@@ -81,7 +87,7 @@ class Scene:
         return next((own for own in self.dag.ops if own.written is original), None)
 
     def locate(self, place: Place, op: Op) -> Place:
-        """From a place in this graph to an op anywhere in its stage. If this graph lacks it, that is in its own computation."""
+        """The place of an op anywhere in this stage: in this graph, or else in the computation that has it."""
         if own := self.holds(op):
             return place._replace(op=own.name)
         if home := self.dag.module.home(op.written):
@@ -90,7 +96,7 @@ class Scene:
         return place
 
     def twin(self, op: Op, stage: Stage) -> Op | None:
-        """What an op of another stage is in this one. Slow."""
+        """The op of this stage that an op of another stage became, or came from. Slow."""
         from irlens.analysis.compare.diff import same_op
 
         if stage.module.dialect is not self.dag.module.dialect:
@@ -101,11 +107,13 @@ class Scene:
         """What a picture of the op's neighbourhood shows. Slow."""
         return self.graph._select(self.settings.cost, [op.name], depth=3, only_path=False)
 
-    def along_path(self, name: str | None, step: int) -> str | None:
+    def along_path(self, name: str, step: int) -> str | None:
+        """From an op that is off the path, forward leads to its start and backward to its end."""
         if not self.steps:
             return None
-        index = self.on_path[name] + step if name in self.on_path else 0 if step > 0 else len(self.steps)
-        return self.steps[min(max(index, 0), len(self.steps) - 1)]
+        if name not in self.on_path:
+            return self.steps[0 if step > 0 else -1]
+        return self.steps[min(max(self.on_path[name] + step, 0), len(self.steps) - 1)]
 
     def near(self, op: Op, incoming: bool) -> list[Op]:
         """An op's inputs or its users: the one along the critical path first, then those by control edges."""
@@ -115,14 +123,11 @@ class Scene:
             ends = [
                 (user, edge) for user, edge in self.dag.computation.users[op.position] if not is_back_edge(edge, user)
             ]
-        ranks = {
-            other: (
-                ((other.name, op.name) if incoming else (op.name, other.name)) not in self.path_edges,
-                edge.kind != CONTROL,
-            )
-            for other, edge in ends
-            if self.settings.control_edges or edge.kind != CONTROL
-        }
+        ranks = {}
+        for other, edge in ends:
+            if self.settings.control_edges or edge.kind != CONTROL:
+                names = (other.name, op.name) if incoming else (op.name, other.name)
+                ranks[other] = (names not in self.path_edges, edge.kind != CONTROL)
         return sorted(ranks, key=ranks.__getitem__)
 
 

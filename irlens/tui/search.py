@@ -25,8 +25,10 @@ def _find(scene: Scene, query: str) -> Found[Entry]:
     entries, cost = scene.whole.index.find(query)
     top, summary = scene.whole.top_if_priced, ""
     if top and entries:
-        basis = {"time": " (estimated)", "measured": " (measured)"}.get(top.cost, "")
-        summary = f"{units.amount(cost, top.unit)}{basis}, {cost / (top.total or 1):.0%} of all"
+        from irlens.render import words
+
+        basis = words.basis_after_figure(top.cost)
+        summary = f"{units.amount(cost, top.unit)}{basis}, {cost / (top.total or 1):.0%} of the total"
     return Found(entries, partial(_row, top is not None and top.unit != "ops", scene.whole.index.has_scopes), summary)
 
 

@@ -6,11 +6,13 @@ from typing import Literal, NamedTuple
 
 from irlens.ir import SourceLine
 
+By = Literal["scope", "function"]
+
 
 class InTree(NamedTuple):
     """A scope by its whole path, or a function by its own name. `source` is its most expensive line."""
 
-    by: Literal["scope", "function"]
+    by: By
     name: str
     source: SourceLine | None = None
 

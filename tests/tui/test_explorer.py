@@ -193,3 +193,13 @@ async def test_from_a_collective_to_its_op():
         assert "on each device in one run" in user.words
         await user.press("enter")
         assert user.app.view.TITLE == "Ops" and user.op.startswith("all-")
+
+
+@pytest.mark.parametrize(("key", "end"), [("n", "a"), ("N", "c")])
+@pytest.mark.parametrize("view", ["1", "2"])
+async def test_from_off_the_path_next_leads_to_its_start_and_previous_to_its_end(write, view, key, end):
+    async with explore(write(nodes("a A", "b B a", "c C b", "aside D")), cost="ops") as user:
+        await user.press("2", "end", view)
+        assert user.op == "aside"
+        await user.press(key)
+        assert user.op == end

@@ -12,7 +12,7 @@ from textual.binding import Binding, BindingType
 from irlens.render.spans import NAME, QUIET, WARNING, Span
 from irlens.tui.report import Canvas, Report
 from irlens.tui.targets import InTree
-from irlens.tui.views.view import View
+from irlens.tui.views.view import NO_WORKING_OPS, View
 
 if TYPE_CHECKING:
     from irlens.analysis.attribution.folding import Fold, Folded
@@ -37,9 +37,7 @@ class Sketch(NamedTuple):
 class Folds(Report):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("z", "app.fold", "Unfold", tooltip="Back to the op's neighbourhood"),
-        Binding(
-            "plus,equals_sign", "deepen(1)", "Deeper", key_display="+", tooltip="A box for each scope inside these"
-        ),
+        Binding("plus,equals_sign", "deepen(1)", "More", key_display="+", tooltip="A box for each scope inside these"),
         Binding("minus", "deepen(-1)", "Fewer", key_display="-", tooltip="A box for each scope around these"),
         Binding("down,j,right,l", "step(1)", "Next box", show=False),
         Binding("up,k,left,h", "step(-1)", "Previous box", show=False),
@@ -70,7 +68,7 @@ class FoldedView(View):
         self._sketch: Sketch | None = None
         self._depth: int | None = None
         self._scope = ""
-        """That of the current box."""
+        """The scope of the current box."""
 
     @property
     def _current(self) -> Fold | None:
@@ -106,7 +104,7 @@ class FoldedView(View):
         if not self._current and folded.folds:
             self._scope = max(related or folded.folds, key=lambda fold: fold.cost).scope
         self.report.border_title = f"Scopes to depth {folded.depth} of {folded.deepest}"
-        self.report.border_subtitle = "costs are of all phases; arrows follow the forward pass"
+        self.report.border_subtitle = "costs include all phases; arrows follow the forward pass"
         self.draw()
 
     def draw(self) -> None:
@@ -117,9 +115,8 @@ class FoldedView(View):
 
     def _centre(self) -> None:
         if self._folded and self._sketch and self._current:
-            box, size = self._sketch.boxes[self._folded.folds.index(self._current)], self.report.size
-            x, y = int(box.centre) - size.width // 2, box.y - size.height // 2
-            self.report.scroll_to(max(x, 0), max(y, 0), animate=False, immediate=True)
+            box = self._sketch.boxes[self._folded.folds.index(self._current)]
+            self.report.centre_on(int(box.centre), box.y)
 
     def step(self, step: int) -> None:
         """From left to right, and then down."""
@@ -135,12 +132,15 @@ class FoldedView(View):
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self.report)
-        if offset and self._folded and self._sketch:
-            for box, fold in zip(self._sketch.boxes, self._folded.folds):
-                if box.contains(*(offset + self.report.scroll_offset)):
-                    was_current, self._scope = fold.scope == self._scope, fold.scope
-                    return self.open_box() if was_current else self.draw()
-        return None
+        if not (offset and self._folded and self._sketch):
+            return
+        x, y = offset + self.report.scroll_offset
+        clicked = next((fold for box, fold in zip(self._sketch.boxes, self._folded.folds) if box.contains(x, y)), None)
+        if clicked and clicked.scope == self._scope:
+            self.open_box()
+        elif clicked:
+            self._scope = clicked.scope
+            self.draw()
 
 
 def _fold(whole: Whole, depth: int | None, width: int, height: int) -> Folded:
@@ -176,7 +176,7 @@ def _write(folded: Folded, sketch: Sketch, out: Canvas) -> None:
     for line in sketch.lines:
         out.line(*line)
     if not folded.folds:
-        out.line("This module has no working ops.")
+        out.line(NO_WORKING_OPS)
     elif all(fold.scope == NO_SCOPE for fold in folded.folds):
         out.paragraph("This module has no scopes. The Tree view (T) groups its ops by Python function.")
     if note := folds.left_out(folded):

@@ -15,7 +15,7 @@ _MOST_ROWS = 500
 
 
 class FusionsView(View):
-    TITLE, ABOUT, KEY = "Fusions", "What XLA fused, what it left apart, and why", "7"
+    TITLE, ABOUT, KEY = "Fusions", "What XLA fused, what it did not, and why", "7"
     SHORT = "Fuse"
 
     def show_op(self, scene: Scene, op: Op) -> None:
@@ -33,7 +33,7 @@ def _write(scene: Scene, op: Op) -> Iterator[Writer]:
 
     def write(out: Document) -> None:
         if own or touching:
-            out.heading(f"{kernel.name}, and why its neighbours stayed out")
+            out.heading(f"{kernel.name}, and why its neighbours were not fused")
             for fusion in own:
                 fusions.fusion_details(out, fusion)
             fusions.boundaries(out, touching, _MOST_ROWS, seen_from=kernel)

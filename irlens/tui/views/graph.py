@@ -8,7 +8,7 @@ from textual import events
 from textual.binding import Binding, BindingType
 
 from irlens.tui.report import Report
-from irlens.tui.views.view import View
+from irlens.tui.views.view import NO_OPS, View
 
 if TYPE_CHECKING:
     from irlens.ir import Op
@@ -33,10 +33,13 @@ class Drawing(Report):
             "sideways(-1)",
             "Left",
             show=False,
-            tooltip="The edge before the one you came by, also a folded one",
+            tooltip="The edge to the left of the one you came by, even if it is not drawn",
         ),
         Binding(
-            "right,l", "sideways(1)", "Other edge", tooltip="The edge after the one you came by, also a folded one"
+            "right,l",
+            "sideways(1)",
+            "Other edge",
+            tooltip="The edge to the right of the one you came by, even if it is not drawn",
         ),
         Binding("enter", "descend", "Into", tooltip="Go into the op's body, or to its details"),
         Binding("z", "app.fold", "Fold", tooltip="The whole module, with a box for each scope"),
@@ -74,14 +77,16 @@ class GraphView(View):
 
     def show_scene(self, scene: Scene) -> None:
         self.clear()
-        self.report.write(lambda out: out.line("This computation has no ops."))
+        self.report.say(NO_OPS)
 
     def show_op(self, scene: Scene, op: Op) -> None:
         siblings = scene.near(*self._came) if self._came else []
         if op not in siblings:
             self._came, siblings = None, []
         side = "input" if self._came and self._came.incoming else "user"
-        self.report.border_title = f"{side} {siblings.index(op) + 1:,} of {len(siblings):,}" if siblings[1:] else ""
+        self.report.border_title = (
+            f"{side} {siblings.index(op) + 1:,} of {len(siblings):,}" if len(siblings) > 1 else ""
+        )
         self.draw()
 
     def draw(self) -> None:
@@ -96,9 +101,8 @@ class GraphView(View):
 
     def _centre(self) -> None:
         if self._picture:
-            box, size = self._picture.centre, self.report.size
-            x, y = int(box.centre) - size.width // 2, box.y + 2 - size.height // 2
-            self.report.scroll_to(max(x, 0), max(y, 0), animate=False, immediate=True)
+            box = self._picture.centre
+            self.report.centre_on(int(box.centre), box.y + box.height // 2)
 
     def follow(self, incoming: bool) -> None:
         if self.scene and self.op and (ends := self.scene.near(self.op, incoming)):
@@ -107,11 +111,12 @@ class GraphView(View):
             self.explorer.select(back or ends[0])
 
     def sideways(self, step: int) -> None:
+        """If the user came by no edge, any near one that has others beside it will do."""
         if not self.scene or not self.op:
             return
         scene, op = self.scene, self.op
         guesses = (Approach(end, not incoming) for incoming in (False, True) for end in scene.near(op, incoming)[:5])
-        self._came = self._came or next((guess for guess in guesses if scene.near(*guess)[1:]), None)
+        self._came = self._came or next((guess for guess in guesses if len(scene.near(*guess)) > 1), None)
         if self._came and op in (siblings := scene.near(*self._came)):
             self.explorer.select(siblings[(siblings.index(op) + step) % len(siblings)])
 

@@ -14,13 +14,10 @@ from irlens.render.spans import NAME, QUIET, WARNING, Span, cells
 from irlens.tui.background import Job
 from irlens.tui.rows import Rows
 from irlens.tui.targets import InLines
-from irlens.tui.views.source import python_at
-from irlens.tui.views.view import View
+from irlens.tui.views.source import python_at, too_short
+from irlens.tui.views.view import ListView
 
 if TYPE_CHECKING:
-    from textual.app import ComposeResult
-    from textual.widget import Widget
-
     from irlens.analysis.attribution.lines import LineCost
     from irlens.subject.top import Top
     from irlens.tui.navigator import Navigator
@@ -33,7 +30,7 @@ _MARGIN = 22
 
 
 class Listing(NamedTuple):
-    """One file, and the costs of the lines of all files. Of a file that is not at hand, only the lines that cost are listed."""
+    """One file, and the costs of the lines of all files. Of a file that is not found, only lines with a cost are listed."""
 
     whole: Whole
     top: Top
@@ -51,15 +48,15 @@ class Listing(NamedTuple):
 class Margins(Rows):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "choose", "Its ops", tooltip="List the ops of this line"),
-        Binding("o", "next_line(1)", "Next by cost", tooltip="The next most expensive line, in any file"),
-        Binding("O", "next_line(-1)", "Previous by cost", show=False, tooltip="The line before, by cost"),
+        Binding("o", "next_line(1)", "Next by cost", tooltip="The next cheaper line, in any file"),
+        Binding("O", "next_line(-1)", "Previous by cost", show=False, tooltip="The next more expensive line"),
     ]
 
     def action_next_line(self, step: int) -> None:
         self.query_ancestor(LinesView).next_line(step)
 
 
-class LinesView(View):
+class LinesView(ListView):
     TITLE, ABOUT, KEY = "Lines", "Your Python, with the cost of every line", "L"
 
     def __init__(self, explorer: Navigator) -> None:
@@ -71,21 +68,14 @@ class LinesView(View):
         self._last: SourceLine | None = None
         self._lists_ops = False
 
-    def compose(self) -> ComposeResult:
-        yield from (self.rows, self.report)
-
-    @property
-    def main_pane(self) -> Widget:
-        return self.rows
-
     @property
     def line(self) -> SourceLine | None:
         return self._listing.line_at(self.rows.cursor) if self._listing else None
 
     def clear(self) -> None:
         self._last = self.line or self._last
-        self.rows.border_title = self.rows.border_subtitle = self.report.border_title = ""
-        self.rows.fill(0, lambda _: ())
+        self.report.border_title = ""
+        self.clear_rows()
 
     def point_at(self, target: object) -> None:
         if isinstance(target, InLines):
@@ -95,7 +85,9 @@ class LinesView(View):
     def show_scene(self, scene: Scene) -> None:
         self.clear()
         known = self._listing if self._listing and self._listing.whole is scene.whole else None
-        line = self._wanted.source if self._wanted else self._last if known else None
+        line = self._last if known else None
+        if self._wanted:
+            line = self._wanted.source
         self._reading.start(partial(_listing, scene, known, line), self._show)
         self.report.wait("Adding up the costs", self._reading.activity)
 
@@ -170,8 +162,7 @@ def _listing(scene: Scene, known: Listing | None, start: SourceLine | None) -> L
     except IrlensError as error:
         text, problem = [], str(error)
     else:
-        changed = f"{file} has only {len(text):,} lines; it has changed since the dump was made."
-        problem = changed if max(costly) > len(text) else ""
+        problem = too_short(file, len(text)) if max(costly) > len(text) else ""
     widest = _MARGIN + max((sum(cells(span.text) for span in line) for line in text), default=0)
     return Listing(scene.whole, top, costs, start, sorted({*costly, *range(1, len(text) + 1)}), text, widest, problem)
 
@@ -216,7 +207,8 @@ def _ops(top: Top, cost: LineCost) -> Iterator[Writer]:
     has_scopes = top.subject.runtime.compiles
 
     def write(out: Canvas) -> None:
-        for nodes, total, whose in ((own, cost.own, "of its own"), (called, cost.called, "of the code that it calls")):
+        own_title = "from this line" if cost.line else "with no line"
+        for nodes, total, whose in ((own, cost.own, own_title), (called, cost.called, "from code that it calls")):
             if nodes:
                 out.heading(f"{units.count(len(nodes), 'op')} {whose}: {units.amount(total, top.unit)}")
                 shown = nodes[:_MOST_ROWS]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from irlens import units
 from irlens.analysis.paths.selection import neighbourhood
-from irlens.ir import CONTROL, IrlensError, Op
+from irlens.ir import CONTROL, Op
 from irlens.render import boxes
 from irlens.render.boxes import Box, Wire
 from irlens.render.spans import CRITICAL, NAME, QUIET, Span
@@ -43,23 +43,25 @@ def draw(scene: Scene, centre: Op, keep: Op | None, width: int, depth: int) -> P
     ]
     every = list(drawn.values())
     for (op, incoming), count in found.folded.items():
-        fold = Box(f"+{count:,} more", "inputs" if incoming else "users", QUIET, "·····:")
+        side = "input" if incoming else "user"
+        fold = Box(f"+{count:,} more", side if count == 1 else f"{side}s", QUIET, "·····:")
         every.append(fold)
         wires.append(Wire(fold, drawn[op]) if incoming else Wire(drawn[op], fold))
     return Picture(list(boxes.draw(every, _acyclic(wires), width)), every, drawn[centre])
 
 
 def _box(scene: Scene, op: Op, current: bool) -> Box:
-    timed = not isinstance(scene.path, IrlensError) and scene.path.unit != "ops" and scene.cost.get(op.name)
-    subtitle = op.kind + (f" {units.seconds(timed)}" if timed else "")
-    style = CRITICAL if op.name in scene.on_path else "" if scene.dag.working[op.position] else QUIET
+    seconds = scene.seconds(op)
+    subtitle = f"{op.kind} {units.seconds(seconds)}" if seconds else op.kind
     if current:
         return Box(op.name, subtitle, f"{NAME} cyan", "╔╗╚╝═║", op)
-    return Box(op.name, subtitle, style, "┏┓┗┛━┃" if op.name in scene.on_path else "╭╮╰╯─│", op)
+    if op.name in scene.on_path:
+        return Box(op.name, subtitle, CRITICAL, "┏┓┗┛━┃", op)
+    return Box(op.name, subtitle, "" if scene.dag.working[op.position] else QUIET, "╭╮╰╯─│", op)
 
 
 def _edges_into(scene: Scene, op: Op) -> list[tuple[Op, str]]:
-    """Where a data edge and a control edge join the same ops, the data edge says all there is to say."""
+    """Where a data edge and a control edge join the same ops, only the data edge is drawn."""
     shown = set(scene.near(op, True))
     return list({edge.source: edge.kind for edge in reversed(op.inputs) if edge.source in shown}.items())
 

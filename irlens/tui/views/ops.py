@@ -6,9 +6,7 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, ClassVar
 
-from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.widget import Widget
 
 from irlens import units
 from irlens.ir import IrlensError, Op
@@ -19,7 +17,7 @@ from irlens.tui.navigator import Navigator
 from irlens.tui.op_columns import OpFacts, columns
 from irlens.tui.rows import Rows
 from irlens.tui.scene import Scene
-from irlens.tui.views.view import View
+from irlens.tui.views.view import NO_OPS, ListView
 
 if TYPE_CHECKING:
     from irlens.analysis.attribution.labels import Label
@@ -34,7 +32,7 @@ class OpList(Rows):
         Binding("enter", "choose", "Into", tooltip="Go into the op's body, or to its edges if it has none"),
         Binding("left,h", "follow(True)", "In", tooltip="Go to an op that this one waits for"),
         Binding("right,l", "follow(False)", "Out", tooltip="Go to an op that waits for this one"),
-        Binding("o", "sort", "Sort", tooltip="Sort by order, cost, slack or bytes"),
+        Binding("o", "sort", "Sort", tooltip="Sort by cost, slack or bytes, or go back to the graph's order"),
     ]
 
     def action_follow(self, incoming: bool) -> None:
@@ -59,7 +57,7 @@ def op_row(scene: Scene, op: Op, label: Label | None, has_scopes: bool, width: i
     return [Span("● " if op.name in scene.on_path else "  ", CRITICAL), *columns(facts, width - 2)]
 
 
-class OpsView(View):
+class OpsView(ListView):
     TITLE, ABOUT, KEY = "Ops", "Every op, with its shape, cost and edges", "2"
     SHOWS_ONE_OP = True
 
@@ -74,17 +72,9 @@ class OpsView(View):
         self._index: dict[Op, int] = {}
         self._order = self._next_order = _ORDERS[0]
 
-    def compose(self) -> ComposeResult:
-        yield from (self.rows, self.report)
-
-    @property
-    def main_pane(self) -> Widget:
-        return self.rows
-
     def clear(self) -> None:
         self.listed, self._index, self._labels = [], {}, {}
-        self.rows.border_title = ""
-        self.rows.fill(0, lambda _: ())
+        self.clear_rows()
 
     def show_scene(self, scene: Scene) -> None:
         self._order = self._next_order = _ORDERS[0]
@@ -92,7 +82,7 @@ class OpsView(View):
         self._list(list(scene.dag.ops))
         self._naming.start(partial(_labels, scene), self._show_labels)
         if not self.listed:
-            self.report.write(lambda out: out.line("This computation has no ops."))
+            self.report.say(NO_OPS)
 
     def _show_labels(self, labels: dict[Op, Label]) -> None:
         self._labels, self._has_scopes = labels, any(label.path for label in labels.values())
@@ -102,7 +92,8 @@ class OpsView(View):
 
     def _list(self, ops: list[Op]) -> None:
         self.listed, self._index = ops, {op: index for index, op in enumerate(ops)}
-        self.rows.border_title = f"{units.count(len(ops), 'op')} by {self._order}"
+        order = "in the graph's order" if self._order == "order" else f"by {self._order}"
+        self.rows.border_title = f"{units.count(len(ops), 'op')} {order}"
         self._fill(0)
 
     def _fill(self, cursor: int) -> None:
@@ -120,9 +111,11 @@ class OpsView(View):
             return units.size(_bytes(op)) if _bytes(op) else ""
         if isinstance(scene.path, IrlensError):
             return ""
-        counted = scene.path.unit == "ops"
-        value = _slack(scene, op) if self._order == "slack" else None if counted else scene.cost.get(op.name) or None
-        return "" if value is None else units.amount(value, scene.path.unit)
+        if self._order == "slack":
+            slack = _slack(scene, op)
+            return "" if slack is None else units.amount(slack, scene.path.unit)
+        seconds = scene.seconds(op)
+        return units.seconds(seconds) if seconds else ""
 
     def sort_next(self) -> None:
         if scene := self.scene:
@@ -149,7 +142,7 @@ class OpsView(View):
                 self.report.focus()
                 self.report.point_at(lambda target: target is ends[0])
             else:
-                self.notify("This op waits for nothing." if incoming else "Nothing waits for this op.", timeout=2)
+                self.explorer.say("This op waits for nothing." if incoming else "Nothing waits for this op.")
 
     def _choose(self, index: int) -> None:
         op = self.listed[index]
@@ -177,6 +170,7 @@ def _sorted(scene: Scene, order: str) -> list[Op]:
 
 def _write_details(scene: Scene, op: Op, label: Label | None, out: Document) -> None:
     from irlens.render import op as op_report
+    from irlens.render import words
 
     details = scene.graph.show(op.name)
     out.paragraph(op.name, style=NAME)
@@ -184,7 +178,7 @@ def _write_details(scene: Scene, op: Op, label: Label | None, out: Document) -> 
         out.line(Span(f"● step {step + 1:,} of {len(scene.on_path):,} on the critical path", CRITICAL))
     slack, extra = _slack(scene, op), []
     if slack is not None and not isinstance(scene.path, IrlensError):
-        basis = {"time": " (estimated)", "measured": " (measured)"}.get(scene.path.cost, "")
+        basis = words.basis_after_figure(scene.path.cost)
         cost, spare = (units.amount(value, scene.path.unit) for value in (scene.cost[op.name], slack))
         extra = [("cost", f"{cost}{basis}, slack {spare}")]
     if label and label.scope:

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from irlens.subject.functions import Function
     from irlens.subject.top import Top
 
-# The other modules are examined unasked only if that is quick.
+# The doctor examines the other modules too, but only if that is quick.
 _MOST_OTHER_BYTES = 10 << 20
 _MOST_OTHERS = 100
 _MOST_HEADLINES = 3
@@ -65,6 +65,7 @@ class OverviewView(View):
 
     @property
     def line(self) -> SourceLine | None:
+        """Most things that a row leads to have a line: a layer, a line, a finding."""
         source = getattr(self.report.document.targets.get(self.report.cursor), "source", None)
         return source if isinstance(source, SourceLine) else None
 
@@ -114,12 +115,12 @@ def _where_the_time_goes(scene: Scene, rows: int) -> Answer:
     except IrlensError as error:
         out.paragraph(str(error), style=WARNING)
         return Answer(out.blocks)
-    blocks = [_leading_on(top, block) if isinstance(block, Grid) else block for block in out.blocks]
+    blocks = [_with_targets(top, block) if isinstance(block, Grid) else block for block in out.blocks]
     end = next((index for index, block in enumerate(blocks) if isinstance(block, Gap)), len(blocks))
     return Answer(blocks[:end], blocks[end:])
 
 
-def _leading_on(top: Top, table: Grid) -> Grid:
+def _with_targets(top: Top, table: Grid) -> Grid:
     """A layer leads to the Tree view, a line to the Lines view, and an op to itself."""
     from irlens.analysis.attribution.addresses import address_of
     from irlens.analysis.attribution.groups import Group
@@ -146,10 +147,10 @@ def _warnings_elsewhere(scene: Scene, diagnosis: Diagnosis) -> list[Finding] | N
         found = scene.dump.doctor(cost=scene.settings.cost, device=scene.settings.device).findings
     except IrlensError:
         return None
-    told = {(finding.rule, finding.message) for finding in diagnosis.findings}
+    known = {(finding.rule, finding.message) for finding in diagnosis.findings}
     others = (finding for finding in found if finding.module != scene.graph.module)
     return [
-        finding for finding in others if finding.severity == "warning" and (finding.rule, finding.message) not in told
+        finding for finding in others if finding.severity == "warning" and (finding.rule, finding.message) not in known
     ]
 
 
@@ -172,12 +173,12 @@ def _write_headlines(out: Document, warnings: Sequence[Finding], module: str) ->
     if warnings:
         out.gap()
     for finding in warnings[:_MOST_HEADLINES]:
-        gain = doctor.gain(finding)
+        remark = doctor.gain(finding) if finding.module == module else f"in {finding.module}"
         out.line(
             Span("warning", f"{WARNING} {NAME}"),
             Span(f" {finding.rule}", NAME),
             Span(f"  {units.short_source(finding.source)}" if finding.source else "", SOURCE),
-            Span(f"  in {finding.module}" if finding.module != module else f"  {gain}" if gain else "", QUIET),
+            Span(f"  {remark}" if remark else "", QUIET),
             target=finding,
         )
     if len(warnings) > _MOST_HEADLINES:
@@ -201,7 +202,7 @@ def _write_path(out: Document, scene: Scene, width: int | None) -> None:
         "…" if width is None else f"{width:,}",
     )
     if scene.graph.computation != scene.entry:
-        out.paragraph(f"That is for {scene.graph.computation}. {words.basis(path.table)}", style=QUIET)
+        out.paragraph(f"These figures are for {scene.graph.computation}. {words.basis(path.table)}", style=QUIET)
     critical_path.parallelism_chart(out, path, height=2)
 
 

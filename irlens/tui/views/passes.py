@@ -42,7 +42,7 @@ class PassesView(View):
     def show_scene(self, scene: Scene) -> None:
         if scene.program is not self._program:
             self._program, self._stage = scene.program, None
-            self.changes.write(lambda out: out.line("Enter on a pass shows what it changed."))
+            self.changes.say("Press Enter on a pass to see what it changed.")
             self.report.compute("Comparing the stages", partial(_pipeline, scene))
 
     def _choose_pass(self, step: object) -> None:

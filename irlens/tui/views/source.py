@@ -8,6 +8,7 @@ from pathlib import Path
 
 from textual.app import ComposeResult
 
+from irlens import units
 from irlens.dump.source_files import find_source, read_source
 from irlens.formats.places import folders_near, shown
 from irlens.ir import IrlensError, Op, SourceLine
@@ -17,10 +18,10 @@ from irlens.render.spans import NAME, QUIET, SOURCE, WARNING, Span
 from irlens.tui.navigator import Navigator
 from irlens.tui.report import Canvas, Report, Writer
 from irlens.tui.scene import Scene
-from irlens.tui.views.view import View
+from irlens.tui.views.view import NO_OPS, View
 
 _LONGEST_TEXT = 4000
-_OPS_AROUND = (1, 30)
+_OPS_BEFORE, _OPS_AFTER = 1, 30
 
 
 def locate(scene: Scene, line: SourceLine) -> Path:
@@ -36,6 +37,10 @@ def python_at(scene: Scene, line: SourceLine) -> tuple[Path, list[list[Span]]]:
     """The file that has this line, and all its lines in colour."""
     file = locate(scene, line)
     return file, _highlighted(file, file.stat().st_mtime)
+
+
+def too_short(file: Path, lines: int) -> str:
+    return f"{shown(file)} has only {units.count(lines, 'line')}; it has changed since the dump was made."
 
 
 class SourceView(View):
@@ -63,7 +68,7 @@ class SourceView(View):
 
     def show_scene(self, scene: Scene) -> None:
         self.clear()
-        self.report.write(lambda out: out.line("This computation has no ops."))
+        self.report.say(NO_OPS)
 
     def show_op(self, scene: Scene, op: Op) -> None:
         self.text.write(partial(_write_text, scene, op))
@@ -83,7 +88,7 @@ class SourceView(View):
 def _write_text(scene: Scene, op: Op, out: Canvas) -> None:
     """The op itself in full; those around it a line each."""
     width = out.width - 2
-    for other in scene.dag.ops[max(op.position - _OPS_AROUND[0], 0) : op.position + _OPS_AROUND[1]]:
+    for other in scene.dag.ops[max(op.position - _OPS_BEFORE, 0) : op.position + _OPS_AFTER]:
         text = other.text
         longest = _LONGEST_TEXT if other is op else width
         shown = " ".join(text[:longest].split())
@@ -101,7 +106,7 @@ def _python(scene: Scene, op: Op, frame: SourceLine | None, room: int) -> Iterat
         if frame:
             file, lines = python_at(scene, frame)
             if frame.line > len(lines):
-                problem = f"{file} has only {len(lines):,} lines; it has changed since the dump was made."
+                problem = too_short(file, len(lines))
     except IrlensError as error:
         problem = str(error)
 

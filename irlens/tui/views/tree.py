@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from textual.binding import Binding, BindingType
 
@@ -13,13 +13,10 @@ from irlens.render.spans import NAME, QUIET, SOURCE, Span, printable, shorten
 from irlens.tui.background import Job
 from irlens.tui.op_columns import padded
 from irlens.tui.rows import Rows
-from irlens.tui.targets import InTree
-from irlens.tui.views.view import View
+from irlens.tui.targets import By, InTree
+from irlens.tui.views.view import NO_WORKING_OPS, ListView
 
 if TYPE_CHECKING:
-    from textual.app import ComposeResult
-    from textual.widget import Widget
-
     from irlens.analysis.attribution.outline import Node
     from irlens.ir import SourceLine
     from irlens.subject.top import Top
@@ -28,9 +25,9 @@ if TYPE_CHECKING:
     from irlens.tui.scene import Scene
     from irlens.tui.whole import Whole
 
-By = Literal["scope", "function"]
 _WIDE = 110
 _DEEPEST_INDENT = 10
+_LEAST_SHOWN = 0.005
 
 
 class Outline(NamedTuple):
@@ -56,8 +53,8 @@ class Branches(Rows):
         Binding("enter", "choose", "Open", tooltip="Unfold or fold a scope, or go to an op"),
         Binding("right,l", "unfold", "Unfold", tooltip="Unfold a scope, a function or a fusion"),
         Binding("left,h", "fold", "Fold", tooltip="Fold the row, or go to the one that it is in"),
-        Binding("o", "regroup", "Regroup", tooltip="By Python function, or by scope again"),
-        Binding("L", "app.view('L')", "Line", tooltip="The row's most expensive line, among the lines of its file"),
+        Binding("o", "regroup", "Regroup", tooltip="Group by Python function, or by scope again"),
+        Binding("L", "app.view('L')", "Line", tooltip="Show the row's most expensive line in the Lines view"),
         Binding("v", "show_source", "Source", show=False, tooltip="The source of the row's most expensive op"),
     ]
 
@@ -77,7 +74,7 @@ class Branches(Rows):
             await self.app.run_action("view('4')")
 
 
-class TreeView(View):
+class TreeView(ListView):
     TITLE, ABOUT, KEY = "Tree", "Layers or functions with their time, FLOPs and bytes, down to ops", "T"
 
     def __init__(self, explorer: Navigator) -> None:
@@ -92,13 +89,6 @@ class TreeView(View):
         self._last: Node | None = None
         self._wanted: InTree | None = None
 
-    def compose(self) -> ComposeResult:
-        yield from (self.rows, self.report)
-
-    @property
-    def main_pane(self) -> Widget:
-        return self.rows
-
     @property
     def node(self) -> Node | None:
         return self._shown[self.rows.cursor].node if self._shown else None
@@ -109,8 +99,7 @@ class TreeView(View):
 
     def clear(self) -> None:
         self._last, self._shown = self.node or self._last, []
-        self.rows.border_title = self.rows.border_subtitle = ""
-        self.rows.fill(0, lambda _: ())
+        self.clear_rows()
 
     def point_at(self, target: object) -> None:
         if isinstance(target, InTree):
@@ -170,7 +159,7 @@ class TreeView(View):
         if self._outline and self.node:
             self.report.write(partial(_write_details, self._outline, self.node))
         else:
-            self.report.write(lambda out: out.line("This module has no working ops."))
+            self.report.say(NO_WORKING_OPS)
 
     def _choose(self, index: int) -> None:
         node = self._shown[index].node
@@ -244,7 +233,8 @@ def _row(outline: Outline, shown: Shown, is_open: bool, width: int) -> list[Span
         figures += [Span(f"{text:>{room}} "), bar(share, 12 if is_wide else 4)]
     if is_wide:
         figures.append(Span(f" {padded(units.short_source(node.source) if node.source else '', 22)}", SOURCE))
-    mark = "▾" if is_open else "▸" if node.children or node.is_fusion else " "
+    closed_mark = "▸" if node.children or node.is_fusion else " "
+    mark = "▾" if is_open else closed_mark
     indent = f"{'  ' * min(depth, _DEEPEST_INDENT)}{mark} "
     room = max(width - len(indent) - sum(len(span.text) for span in figures), 10)
     name = shorten(printable(node.name), room)
@@ -255,13 +245,14 @@ def _row(outline: Outline, shown: Shown, is_open: bool, width: int) -> list[Span
 def _write_details(outline: Outline, node: Node, out: Canvas) -> None:
     top, name = outline.top, node.name if node.kind else node.scope
     out.line(Span(shorten(name, out.width), NAME), Span(f"  {node.kind}  {node.scope}" if node.kind else "", QUIET))
-    facts = [f"{node.cost / (top.total or 1):.0%} of all"]
-    if node.row and node.cost < 0.995 * node.row.cost:
-        facts.append(f"a part of the kernel's {units.amount(node.row.cost, top.unit)}")
+    facts = [f"{node.cost / (top.total or 1):.0%} of the total"]
+    if node.row and node.cost < (1 - _LEAST_SHOWN) * node.row.cost:
+        facts.append(f"the whole kernel takes {units.amount(node.row.cost, top.unit)}")
     if node.kind and node.row is None:
-        facts.append("its part of the fusion, by estimate")
+        facts.append("its share of the fusion is an estimate")
     if node.cost and set(node.phases) - {"forward"}:
-        facts.append(", ".join(f"{phase} {cost / node.cost:.0%}" for phase, cost in node.phases.items()))
+        shares = {phase: cost / node.cost for phase, cost in node.phases.items()}
+        facts.append(", ".join(f"{phase} {share:.0%}" for phase, share in shares.items() if share > _LEAST_SHOWN))
     out.line(shorten("; ".join(facts), out.width))
     if node.source:
         place = units.short_source(node.source)

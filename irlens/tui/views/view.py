@@ -23,7 +23,11 @@ if TYPE_CHECKING:
     from irlens.ir import IrlensError, Op, SourceLine
     from irlens.tui.navigator import Navigator
     from irlens.tui.place import Place
+    from irlens.tui.rows import Rows
     from irlens.tui.scene import Scene
+
+NO_OPS = "This computation has no ops."
+NO_WORKING_OPS = "This module has no working ops."
 
 
 class View(Guarded, Container):
@@ -57,7 +61,7 @@ class View(Guarded, Container):
 
     @property
     def line(self) -> SourceLine | None:
-        """The line of the user's source that the cursor stands for."""
+        """The line of the user's source that belongs to the cursor's row or op."""
         return self.op.source if self.op and self.SHOWS_ONE_OP else None
 
     @staticmethod
@@ -80,7 +84,7 @@ class View(Guarded, Container):
         self.report.wait(doing, activity)
 
     def fail(self, error: IrlensError) -> None:
-        """The view starts afresh at the next move, or when it is next opened."""
+        """The view is filled again at the next move, or when it is next opened."""
         self.reset()
         self.report.fail(error)
 
@@ -108,6 +112,23 @@ class View(Guarded, Container):
 
     def show_op(self, scene: Scene, op: Op) -> None:
         """The current op has changed."""
+
+
+class ListView(View):
+    """A list, which has the focus first, and a report on its current row."""
+
+    rows: Rows
+
+    def compose(self) -> ComposeResult:
+        yield from (self.rows, self.report)
+
+    @property
+    def main_pane(self) -> Widget:
+        return self.rows
+
+    def clear_rows(self) -> None:
+        self.rows.border_title = self.rows.border_subtitle = ""
+        self.rows.fill(0, lambda _: ())
 
 
 class ReportView(View):
