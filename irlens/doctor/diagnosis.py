@@ -29,7 +29,7 @@ class Failure(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Diagnosis(Reported):
-    """Warnings come before notes, and within each, the largest gain first. `unexamined` could not be read."""
+    """Warnings come before notes, and within each, the largest weight first. `unexamined` could not be read."""
 
     findings: tuple[Finding, ...]
     examined: int
@@ -69,25 +69,27 @@ def diagnose(catalog: Catalog, subjects: Sequence[Subject], cost: str = "auto") 
                     findings += rule.check(case.estimated if rule.rests_on_estimate else case)
         if (dialect := subject.module.dialect).precedes_compiler:
             notes.append(f"nothing is fused yet in {dialect.name}; the rules about kernels need the optimized HLO")
-        notes += subject.module.fragment_notes if cases else ()
-        notes += subject.why_not_measured if cost == "auto" else ()
-        notes += subject.batch_notes if cases and cost != "ops" and not subject.batch else ()
+        if cases:
+            notes += subject.module.fragment_notes
+        if cost == "auto":
+            notes += subject.why_not_measured
+        if cases and cost != "ops" and not subject.batch:
+            notes += subject.batch_notes
     merged = _merged(_without_symptoms(findings), subjects[0].program.name if subjects else "")
     return Diagnosis(
-        merged,
-        len(subjects) - len(unexamined),
-        tuple(unexamined),
-        tuple(failures),
-        tuple(dict.fromkeys(notes)),
-        tuple(checked),
-        tuple(what for what in unchecked if what not in checked),
+        findings=merged,
+        examined=len(subjects) - len(unexamined),
+        unexamined=tuple(unexamined),
+        failures=tuple(failures),
+        notes=tuple(dict.fromkeys(notes)),
+        checked=tuple(checked),
+        unchecked=tuple(what for what in unchecked if what not in checked),
     )
 
 
 def _lacks_only_a_profile(case: Case, rule: Rule) -> bool:
-    return (
-        not case.has(rule.needs) and case.has(rule.needs & ~(Need.PROFILE | Need.TIMES)) and Need.PROFILE in rule.needs
-    )
+    other_needs = rule.needs & ~(Need.PROFILE | Need.TIMES)
+    return Need.PROFILE in rule.needs and not case.has(Need.PROFILE) and case.has(other_needs)
 
 
 @contextmanager
@@ -105,7 +107,7 @@ def _noting(failures: list[Failure], rule: str, module: str | None) -> Iterator[
 
 
 def _parts(subject: Subject) -> list[Subject]:
-    """A graph from a SavedModel also saves and restores, which is not what is slow. What it serves is examined instead."""
+    """A SavedModel's signatures are examined in place of its main graph, which also saves and restores."""
     if signatures := subject.module.signatures:
         return [subject.at(name) for name in signatures]
     return [] if subject.module.entry is None else [subject]
@@ -116,7 +118,7 @@ def _rank(finding: Finding) -> tuple[bool, bool, float]:
 
 
 def _without_symptoms(findings: list[Finding]) -> list[Finding]:
-    """A warning gives way only to a warning."""
+    """Drops the findings that another one explains. A note never hides a warning."""
     causes = [finding for finding in findings if finding.explains and finding.weight >= NOTE_WEIGHT]
 
     def is_symptom(finding: Finding) -> bool:
@@ -127,25 +129,27 @@ def _without_symptoms(findings: list[Finding]) -> list[Finding]:
 
 
 def _merged(findings: list[Finding], main: str) -> tuple[Finding, ...]:
-    """One flaw at one line is one finding, however many places in the graphs it shows in."""
+    """One finding for each rule and line. It is the main module's, unless another module fails because of that line."""
     alike: dict[object, list[Finding]] = {}
-    for finding in sorted(findings, key=lambda each: (each.module != main, *_rank(each))):
+    for finding in sorted(findings, key=lambda each: (not each.is_fatal, each.module != main, *_rank(each))):
         alike.setdefault((finding.rule, finding.source.place) if finding.source else id(finding), []).append(finding)
     merged = map(_as_one, alike.values())
     return tuple(sorted((each for each in merged if each.is_fatal or each.weight >= NOTE_WEIGHT), key=_rank))
 
 
 def _as_one(alike: list[Finding]) -> Finding:
-    """Places in one module add up. Other modules do not: a nested function is one of its own and a part of its caller's."""
+    """Only the gains in one module add up, since a nested function is both a module and a part of its caller."""
     first = alike[0]
     own = [finding for finding in alike if finding.module == first.module]
     evidence = list(first.evidence)
     if len(own) > 1:
-        others = units.some([finding.ops[0] for finding in own[1:] if finding.ops])
-        evidence.append(f"This line has the flaw in {len(own):,} places, which all count. The others: {others}.")
+        evidence.append(f"This line has the same problem in {len(own):,} places. Any saving below is for all of them.")
+        if others := [finding.ops[0] for finding in own[1:] if finding.ops]:
+            evidence[-1] += f" See also {units.some(others)}."
     if elsewhere := list(dict.fromkeys(finding.module for finding in alike if finding.module != first.module)):
-        evidence.append(f"The same in {units.some(elsewhere)}.")
-    times, sizes = ([part for part in column if part is not None] for column in zip(*(finding.gain for finding in own)))
+        evidence.append(f"The same happens in {units.some(elsewhere)}.")
+    times = [finding.gain.time for finding in own if finding.gain.time is not None]
+    sizes = [finding.gain.bytes for finding in own if finding.gain.bytes is not None]
     return replace(
         first,
         evidence=tuple(evidence),

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from irlens.ir import Op, SourceLine
 
 Severity = Literal["warning", "note"]
-# A cure has to save this share of the step, or of the memory, for a warning, and the smaller one to be mentioned at all.
+# The share of the step, or of the memory, that a flaw must cost to be a warning, and to be reported at all.
 WARNING_WEIGHT, NOTE_WEIGHT = 0.1, 0.02
 
 
@@ -21,7 +21,7 @@ class Gain(NamedTuple):
 
 @dataclass(frozen=True)
 class Finding:
-    """`seconds` is a rough figure for what the flaw costs. `basis` says what the figures rest on."""
+    """`seconds` is a rough figure for what the flaw costs. `basis` says where the figures come from."""
 
     rule: str
     module: str
@@ -35,17 +35,17 @@ class Finding:
     gain: Gain
     weight: float
     """How much it matters, from 0 to 1: the share of the time or of the memory that is at stake. Findings rank by it."""
-    most: Severity = "warning"
+    at_most: Severity = "warning"
     """A rule that cannot promise its gain gives only notes."""
     is_fatal: bool = False
     """The program fails, or would on this device."""
     explains: frozenset[tuple[str, Op]] = field(default=frozenset(), repr=False, compare=False)
-    """What is only a symptom of this flaw: a finding of such a rule that starts from such an op, as it is written."""
+    """Pairs of a rule and an op as written. A finding of that rule about that op is only a symptom of this flaw."""
     members: tuple[Op, ...] = field(default=(), repr=False, compare=False)
 
     @property
     def severity(self) -> Severity:
-        return "warning" if self.is_fatal or (self.most == "warning" and self.weight >= WARNING_WEIGHT) else "note"
+        return "warning" if self.is_fatal or (self.at_most == "warning" and self.weight >= WARNING_WEIGHT) else "note"
 
     @property
     def ops(self) -> tuple[str, ...]:
@@ -53,5 +53,5 @@ class Finding:
 
 
 def weight_of_setup(seconds: float) -> float:
-    """For a flaw that costs tracing or compiling, and no time in a step. It is always material; a minute counts as half."""
+    """For a flaw that slows tracing or compiling, not the step. It is enough for a warning, and 0.5 at one minute."""
     return WARNING_WEIGHT + (1 - WARNING_WEIGHT) * seconds / (seconds + 75)

@@ -1,4 +1,4 @@
-"""What the rules about memory say alike."""
+"""Sentences that several rules about memory share."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def basis(occupancy: Occupancy) -> str:
 
 
 def argument_names(case: Case, arguments: Iterable[Array]) -> list[str]:
-    """Those of the function's own arguments, and not of each array in them."""
+    """The names of the function's own arguments: `params` for all the arrays in `params`."""
     names = (case.subject.module.dialect.argument_name(argument.op) for argument in arguments)
     return list(dict.fromkeys(name.partition("/")[0] for name in names if name))
 
@@ -32,10 +32,10 @@ def donate(case: Case, donation: Donation) -> str:
     else:
         how = "jax.jit(..., donate_argnums=...)"
     rivals = [name for name in argument_names(case, donation.rivals) if name not in names]
-    doubt = f" If it is {units.some(rivals)} that the caller replaces, donate that instead." if rivals else ""
+    doubt = f" If the results replace {units.some(rivals)}, donate that instead." if rivals else ""
     return (
         f"Donate the arguments that the results replace, with {how}. "
-        f"The caller must not use those arrays again, only the results.{doubt}"
+        f"After the call, you must not use the donated arrays again.{doubt}"
     )
 
 
@@ -43,9 +43,8 @@ def change_layout(buffer: LiveBuffer) -> str:
     sizes = sorted(buffer.shape.sizes or ()) if buffer.shape else []
     example = f", as [{','.join(map(str, sizes))}]" if buffer.shape and tuple(sizes) != buffer.shape.sizes else ""
     return (
-        f"A TPU pads the two innermost axes to a tile, of 128 along the last. Keep the longest axis last{example}. "
-        "A routine that needs the short axes last, as those of linear algebra do, has to be written out as "
-        "elementwise arithmetic on the long axis."
+        f"Keep the longest axis last{example}, since a TPU pads the last axis to a multiple of 128. "
+        "Linear algebra routines need the short axes last, so replace them with elementwise arithmetic on the long axis."
     )
 
 
@@ -53,5 +52,5 @@ def padded(buffer: LiveBuffer) -> str:
     line = f" at {units.short_source(buffer.source)}" if buffer.source else ""
     return (
         f"{buffer.argument or buffer.name}{line} is {buffer.shape}: "
-        f"{units.size(buffer.unpadded_bytes)} of data in {units.size(buffer.bytes)}."
+        f"{units.size(buffer.unpadded_bytes)} of data, padded to {units.size(buffer.bytes)}."
     )

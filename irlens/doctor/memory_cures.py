@@ -24,7 +24,7 @@ class Cure(NamedTuple):
 
 
 def cures(case: Case, memory: Memory) -> list[Cure]:
-    """The one that saves most, and the next if that is too little. Donation costs nothing, so it wins if it is enough."""
+    """The cure that saves most, and the next if that is not enough. Donation is free, so it wins if it is enough."""
     excess = memory.needed_bytes - (memory.capacity or memory.needed_bytes)
     donating = _donate(case, memory)
     if donating and 0 < excess <= donating.saved_bytes:
@@ -51,27 +51,30 @@ def _by_role(case: Case, memory: Memory) -> Iterator[Cure]:
 
     saved = [buffer for buffer in dense if buffer.role == "saved"]
     advice = case.say(
-        jax="Wrap each layer in jax.checkpoint (nn.remat in Flax), so that the backward pass makes these again.",
-        tensorflow="Wrap each layer in tf.recompute_grad, so that the backward pass makes these again.",
+        jax="Wrap each layer in jax.checkpoint (nn.remat in Flax).", tensorflow="Wrap each layer in tf.recompute_grad."
     )
-    yield Cure(f"{advice} Each layer's input is still kept.", _total(saved), saved)
+    effect = "The backward pass then keeps only each layer's input, and computes the rest again."
+    yield Cure(f"{advice} {effect}", _total(saved), saved)
 
     temporary = [buffer for buffer in dense if buffer.role == "temporary"]
     parts = _parts(memory, _total(temporary))
-    advice = case.say(
-        jax=f"Do this work in {parts} or more chunks of the batch or of the rows, one after another, with "
-        "jax.lax.map(..., batch_size=...) or jax.lax.scan. Each chunk must also use up what it makes.",
-        tensorflow=f"Do this work in {parts} or more chunks of the batch or of the rows, one after another, with "
-        "tf.map_fn(..., parallel_iterations=1). Each chunk must also use up what it makes.",
+    how = case.say(
+        jax="Use jax.lax.map(..., batch_size=...) or jax.lax.scan.",
+        tensorflow="Use tf.map_fn(..., parallel_iterations=1).",
+    )
+    advice = (
+        f"Split the batch or the rows into {parts} or more chunks, and run them one after another. {how} "
+        "Reduce the large arrays inside each chunk, so that they are never whole in memory."
     )
     yield Cure(advice, _total(temporary) * (parts - 1) // parts, temporary)
 
     lasting = [buffer for buffer in dense if buffer.role in ("argument", "output", "constant")]
     parts = _parts(memory, _total(lasting))
-    times = " times as many" if case.subject.module.dialect.is_partitioned(case.subject.module) else ""
+    is_sharded = case.subject.module.dialect.is_partitioned(case.subject.module)
+    devices = f"{parts} times as many devices" if is_sharded else f"{parts} devices"
     advice = case.say(
-        jax=f"Shard the arguments and results over {parts}{times} devices, with jax.device_put and a NamedSharding.",
-        tensorflow=f"Spread the variables and the batch over {parts}{times} devices, as DTensor does.",
+        jax=f"Shard the arguments and results over {devices}, with jax.device_put and a NamedSharding.",
+        tensorflow=f"Spread the variables and the batch over {devices}, for example with DTensor.",
     )
     yield Cure(advice, _total(lasting) * (parts - 1) // parts, lasting)
 
@@ -81,7 +84,7 @@ def _total(buffers: list[LiveBuffer]) -> int:
 
 
 def _parts(memory: Memory, size: int) -> int:
-    """Into how many parts these bytes have to be split for the whole to fit, if that alone can do it."""
+    """The least power of two that these bytes must be divided by for the module to fit; a default if none will do."""
     room = _USABLE * (memory.capacity or 0) - (memory.needed_bytes - size)
     enough = (1 << power for power in range(1, _MOST_PARTS.bit_length()) if size / (1 << power) <= room)
     return next(enough, _USUAL_PARTS)

@@ -32,7 +32,7 @@ class Rule(ABC):
     def finding(
         self,
         case: Case,
-        most: Severity = "warning",
+        at_most: Severity = "warning",
         *,
         message: str,
         evidence: Iterable[str],
@@ -44,14 +44,18 @@ class Rule(ABC):
         source: SourceLine | None = None,
         is_fatal: bool = False,
         covers: Iterable[Op] = (),
+        basis: str | None = None,
     ) -> Finding:
-        """`cost` is what the cure saves in one run, in the table's unit. Unless they are given, the gain follows from it,
-        the weight from the gain's time, and the line from the first of `ops` that has one. Symptoms in `ops`, and in
-        the others that it `covers`, are left out of the diagnosis.
+        """`cost` is what the cure saves in one run, in the table's unit.
+
+        By default the gain follows from `cost`, the weight from the gain, the source from the first of `ops` that has
+        one, and the basis from the case. This rule's `symptoms` are not reported for `ops` or for the ops in `covers`.
         """
         subject = case.subject
         is_timed = case.has(Need.TIMES)
         gain = gain or Gain(case.share(cost) if is_timed else None)
+        if weight is None:
+            weight = case.share(cost) if gain.time is None else gain.time
         return Finding(
             rule=self.name,
             module=subject.program.name,
@@ -61,10 +65,10 @@ class Rule(ABC):
             advice=advice,
             source=source or next(filter(None, (op.source for op in ops[:_OPS_SEARCHED_FOR_A_LINE])), None),
             seconds=cost if is_timed else cost * subject.pricing.device.launch,
-            basis=case.basis,
+            basis=basis or case.basis,
             gain=gain,
-            weight=next(share for share in (weight, gain.time, case.share(cost)) if share is not None),
-            most=most,
+            weight=weight,
+            at_most=at_most,
             is_fatal=is_fatal,
             explains=frozenset((rule, op.written) for op in (*ops, *covers) for rule in self.symptoms),
             members=tuple(ops),

@@ -150,7 +150,7 @@ def test_a_path_through_two_loops_says_that_they_overlap(about, captured, stage)
 @pytest.mark.parametrize(
     ("module", "words"),
     [
-        ("asserted_map", "waits for the last one's Assert"),
+        ("asserted_map", "side effect of the previous one: Assert"),
         ("told_to_wait", "is told to wait for Tanh"),
         ("calls_that_print", "needless for the results"),
         ("calls_that_update_and_print", "true dependency"),

@@ -73,6 +73,15 @@ def test_a_flaw_and_its_cure(tmp_path, name, rule, severity, words):
         assert cured.modules[0].default_stage.size * 2 < sick.modules[0].default_stage.size
 
 
+def test_calls_to_python_are_not_counted_if_an_outer_loop_has_no_bound(tmp_path):
+    def epoch(x):
+        return lax.scan(lambda x, _: (jax.debug.print("{}", x) or x * 2, None), x, length=5)[0]
+
+    step = jax.jit(lambda x: lax.while_loop(lambda x: x < 1e9, epoch, x))
+    (finding,) = found(irlens.export(step, 1.0, to=tmp_path), "host-callback")
+    assert "in every iteration of a loop" in finding.message and finding.severity == "warning"
+
+
 def test_an_array_that_is_passed_is_not_in_the_program():
     sizes = []
     for cured in (False, True):
@@ -90,7 +99,7 @@ def test_a_promotion_costs_what_its_cure_saves_on_a_gpu(tmp_path):
     sick, cured = (exported(tmp_path, "jax_cures.float32_positions", cured) for cured in (False, True))
     (on_cpu,) = found(sick, "upcast")
     assert is_at_the_flaw(on_cpu) and (on_cpu.severity, on_cpu.gain.time) == ("note", None)
-    assert "3 products" in on_cpu.message and not found(cured, "upcast")
+    assert "3 later matrix products" in on_cpu.message and not found(cured, "upcast")
     # As written, since the CPU's backend widens every product by itself.
     options = {"stage": "before", "device": "h100"}
     (finding,) = found(sick, "upcast", **options)
@@ -216,6 +225,32 @@ def test_only_the_ops_between_two_clusters_split_them(tmp_path):
     assert done.returncode == 0, done.stderr
     (finding,) = found(irlens.load(tmp_path / "dump"), "xla-unsupported")
     assert [op.kind for op in finding.members] == ["AsString", "StringToNumber"] and is_at_the_flaw(finding)
+
+
+REFUSED_TOO = """
+import tensorflow as tf
+weights = tf.ones([64, 64])
+def part(x):
+    return tf.tanh(tf.sin(x @ weights) * 2 + 1) @ weights
+def as_text_and_back(x):
+    return tf.strings.to_number(tf.strings.as_string(x))
+@tf.function
+def step(x):
+    return part(as_text_and_back(part(x)))
+for _ in range(4):
+    step(weights)
+try:
+    tf.function(as_text_and_back, jit_compile=True)(weights)
+except tf.errors.InvalidArgumentError:
+    pass
+"""
+
+
+def test_a_note_in_the_main_module_does_not_hide_a_failure_at_the_same_line(tmp_path):
+    done = capture(tmp_path, REFUSED_TOO, env={"TF_XLA_FLAGS": "--tf_xla_auto_jit=2 --tf_xla_cpu_global_jit"})
+    assert done.returncode == 0, done.stderr
+    (finding,) = found(irlens.load(tmp_path / "dump"), "xla-unsupported")
+    assert finding.severity == "warning" and "the call fails" in finding.message and "step" in finding.evidence[-1]
 
 
 def compiled(name, size, metadata):

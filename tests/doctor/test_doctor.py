@@ -20,7 +20,7 @@ def rules(findings, severity=None):
         ("branches_checked", "control-chain", ["needless", "CheckNumerics"]),
         ("branches_chained", "control-chain", ["true dependency", "AssignVariableOp", "resource'", "changes what"]),
         ("loop_with_print", "loop-side-effect", ["PrintV2"]),
-        ("loop_with_print", "loop-recurrence", ["last one's result"]),
+        ("loop_with_print", "loop-recurrence", ["previous one's result"]),
         ("loop_without_print", "loop-recurrence", []),
         ("forward_mode", "single-stream", ["Batch"]),
         ("branches_parallel", "single-stream", []),
@@ -222,7 +222,7 @@ def test_retracing(tmp_path, ask):
     assert done.returncode == 0, done.stderr
     findings = ask("doctor", tmp_path / "dump")["findings"]
     assert sorted(finding["message"] for finding in findings if finding["severity"] == "warning") == [
-        "compiled was compiled 6 times: the shape or type of argument '0' changes.",
+        "compiled was compiled 6 times: the shape or type of argument 0 changes.",
         "padded was compiled 6 times: the shape or type of argument 'tokens' changes.",
         "recreated was traced 6 times: nothing in its arguments differs.",
         "retyped was traced 5 times: the type of argument 'x' changes.",
@@ -267,7 +267,7 @@ def test_a_finding_names_the_other_modules_that_have_it(ask, tmp_path):
     for name in ("first", "second"):
         irlens.export(tf.function(branches(accumulate)), tf.TensorSpec([16, 128, 128]), to=tmp_path / name)
     (finding,) = (f for f in ask("doctor", tmp_path)["findings"] if f["rule"] == "control-chain")
-    assert {finding["module"][:3], finding["evidence"][-1].removeprefix("The same in ")[:3]} == {"fir", "sec"}
+    assert {finding["module"][:3], finding["evidence"][-1].removeprefix("The same happens in ")[:3]} == {"fir", "sec"}
 
 
 def test_a_rule_that_fails_does_not_hide_the_others(cli, ask, monkeypatch):

@@ -73,7 +73,7 @@ def test_donation_saves_what_is_promised(compiled, findings, name):
     assert (finding["rule"], finding["severity"]) == ("missing-donation", "warning")
     assert f"donate_argnames={DONATING[name]}" in finding["advice"]
     assert "must not use" in finding["advice"]
-    assert ("If it is gradient" in finding["advice"]) == (name == "momentum")
+    assert ("If the results replace gradient" in finding["advice"]) == (name == "momentum")
     assert finding["gain"]["bytes"] == pytest.approx(needed[name] - needed[f"{name}-cured"], rel=0.1)
     assert findings(folder / f"{name}-cured") == {}
 

@@ -13,9 +13,9 @@ from irlens.dump.records import xla_warnings
 from irlens.ir import Op, SourceLine
 from irlens.records.xla_messages import XlaMessage
 
-_JAX_ADVICE = "Pass the array to the jitted function as an argument, in place of closing over it."
+_JAX_ADVICE = "Pass the array to the jitted function as an argument, instead of closing over it."
 _TENSORFLOW_ADVICE = (
-    "Pass the array as a tensor argument, or hold it in a tf.Variable that is made outside the function."
+    "Pass the array as a tensor argument, or hold it in a tf.Variable that is created outside the function."
 )
 
 
@@ -23,6 +23,7 @@ class BakedConstant(Rule):
     name = "baked-constant"
     looks_for = "large constants"
     needs = Need.RUN_AS_WRITTEN
+    least_bytes_each = 256 << 10
     note_bytes = 4 << 20
     warning_bytes = 16 << 20
 
@@ -30,7 +31,7 @@ class BakedConstant(Rule):
         written, program = case.as_written, case.subject.program
         stored_bytes = written.subject.module.dialect.stored_bytes
         constants = (op for table in written.table.graphs() for op in table.dag.ops if op.traits.constant)
-        large = {op.written: op for op in constants if stored_bytes(op) * 16 >= self.note_bytes}
+        large = {op.written: op for op in constants if stored_bytes(op) >= self.least_bytes_each}
         ops = sorted(large.values(), key=stored_bytes, reverse=True)
         size, folded = sum(map(stored_bytes, ops)), xla_warnings(program, "constant-folding")
         if size < self.note_bytes and not folded:
@@ -39,22 +40,27 @@ class BakedConstant(Rule):
         lines = {op: _line_that_uses(written, op) for op in ops[:4]}
         evidence = [f"{op.shape} is used at {units.short_source(line)}." for op, line in lines.items() if line]
         evidence += map(_folding, folded[:3])
-        evidence += [f"Tracing and compiling the function took {units.seconds(seconds)} in all."] if seconds else []
+        if seconds:
+            evidence.append(f"Tracing and compiling the function took {units.seconds(seconds)} in all.")
         # A graph that was frozen for serving has its weights as constants on purpose.
         may_be_frozen = case.has(Need.EXECUTOR) and not program.trace
-        what = f"{units.count(len(ops), 'constant')} of {units.size(size)}" if ops else "a large constant"
+        what = "a large constant"
+        if ops:
+            what = f"{units.size(size)} in {units.count(len(ops), 'constant')}"
         finding = self.finding(
             written,
             "warning" if folded or (size >= self.warning_bytes and not may_be_frozen) else "note",
-            message=f"The program holds {what}. Each trace and compilation copies that, and may compute with it.",
+            message=f"The graph holds {what}. That slows every trace and compilation, which has to copy the data "
+            "and may compute with it.",
             evidence=evidence,
             advice=case.say(jax=_JAX_ADVICE, tensorflow=_TENSORFLOW_ADVICE),
             ops=ops,
             source=next(filter(None, lines.values()), None) or _line_of(written, folded),
             gain=Gain(),
             weight=weight_of_setup(seconds or sum(message.seconds or 1 for message in folded)),
+            basis="from the dump",
         )
-        yield replace(finding, seconds=seconds, basis="from the dump")
+        yield replace(finding, seconds=seconds)
 
 
 def _folding(message: XlaMessage) -> str:

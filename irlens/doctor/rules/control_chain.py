@@ -24,7 +24,8 @@ class ControlChain(Rule):
     much_longer = 1.5
     least_share = 0.1
     most_chains = 20
-    least_turns = 2
+    least_writes = 2
+    """To one variable. With fewer, the order of its reads and writes is needed."""
 
     def check(self, case: Case) -> Iterator[Finding]:
         not_flaws = (Reason.STRUCTURE, Reason.BLOCKING)  # a blocking collective has a rule of its own
@@ -46,19 +47,21 @@ class ControlChain(Rule):
             culprits = [
                 (chains[chain], without) for chain, without in lengths.items() if length >= self.much_longer * without
             ]
-            # Several chains may each hold the path up, so that removing one alone gains nothing.
+            # Where several chains each keep the path long, removing one alone gains nothing.
             together = [cause for own in chains.values() for cause in own]
             for chain, without in culprits or [(together, shortest)]:
                 yield self._finding(case, table, chain, length, without, times)
 
     def _without_needed(self, case: Case, found: dict[Pair, Cause]) -> dict[Pair, Cause]:
-        """An optimizer or a cache has to read what it just wrote. Branches need not take turns at a variable."""
+        """An optimizer or a cache has to read what it just wrote. Branches that each update a variable may not."""
         writes: dict[str | None, set[Op]] = {}
         for cause in (cause for cause in found.values() if cause.reason in _TRUE_DEPENDENCIES):
             writes.setdefault(cause.variable, set()).add(
                 cause.later if cause.reason is Reason.WRITE_AFTER_READ else cause.earlier
             )
-        needed = {name for name, ops in writes.items() if len(ops) < self.least_turns or case.table.labels.has_gradient}
+        needed = {
+            name for name, ops in writes.items() if len(ops) < self.least_writes or case.table.labels.has_gradient
+        }
         return {
             p: cause
             for p, cause in found.items()
@@ -80,12 +83,11 @@ class ControlChain(Rule):
         evidence = [
             f"The critical path{where} is {case.amount(length)}; without these control edges it would be {case.amount(without)}.",
             f"For example, {lead.later.name} waits for {lead.earlier.name}.",
-            "A shorter path is room for a gain, not a promise: one large op may already fill the device.",
+            "The step may gain less than that, since one large op can already fill the device.",
         ]
-        message = f"Control edges put work in single file, making the path {ratio}. {cause}"
+        message = f"Control edges make ops wait for each other, so the critical path is {ratio}. {cause}"
         return self.finding(
             case,
-            "warning",
             message=message,
             evidence=evidence,
             advice=advice,
@@ -108,6 +110,7 @@ def _chains_on_path(table: Table, found: dict[Pair, Cause]) -> dict[object, list
 
 
 def _explain(cause: Cause, everyone: str) -> tuple[str, str]:
+    """The cause in words, and the advice. `everyone` names all the ops of the chain."""
     earlier, later, variable = mention(cause.earlier), mention(cause.later), f"the variable '{cause.variable}'"
     changes_meaning = "That changes what the program computes, so do it only if"
     match cause.reason:
@@ -120,8 +123,8 @@ def _explain(cause: Cause, everyone: str) -> tuple[str, str]:
         case Reason.WRITE_AFTER_READ:
             return (
                 f"It is a true dependency: {later} overwrites {variable}, so it waits until {earlier} has read it.",
-                "Read the variable earlier, into a tensor that both parts use, or write to a separate variable. Dropping "
-                "the order would change the program's meaning: the read could see the new value.",
+                "Read the variable earlier, into a tensor that both parts use, or write to a separate variable. Do not "
+                "just drop the order: the read could then see the new value.",
             )
         case Reason.WRITE_AFTER_WRITE:
             return (
@@ -130,35 +133,35 @@ def _explain(cause: Cause, everyone: str) -> tuple[str, str]:
             )
         case Reason.READ_AFTER_READ:
             return (
-                f"The order is needless: these ops only read the table '{cause.variable}', but TensorFlow keeps all "
-                f"uses of a table in program order: {everyone}.",
+                f"TensorFlow runs all uses of a lookup table in program order: {everyone}. The order is needless, "
+                f"since these ops only read the table '{cause.variable}'.",
                 "Look all the keys up in one call, before the parallel work or after it.",
             )
         case Reason.SIDE_EFFECTS if cause.may_matter_outside:
             return (
-                f"These ops are stateful, so TensorFlow chains them in program order: {everyone}. The graph shows no "
-                "data or variable between them, but irlens cannot see what they do outside it.",
-                "If none needs what another did, put them all after the parallel work. For a numpy_function with no "
-                "side effects, pass stateful=False.",
+                f"TensorFlow runs stateful ops in program order: {everyone}. They share no data or variable in the "
+                "graph, but irlens cannot see what they do outside it.",
+                "If they do not depend on each other, move them all after the parallel work. For a numpy_function "
+                "with no side effects, pass stateful=False.",
             )
         case Reason.SIDE_EFFECTS:
             return (
-                f"The order is needless for the results: these ops share no data or variable, but are stateful, so "
-                f"TensorFlow chains them in program order: {everyone}.",
-                "Remove them from the hot path, or put them all after the parallel work, so that no branch waits for another's.",
+                f"TensorFlow runs stateful ops in program order: {everyone}. The order is needless for the results, "
+                "since they share no data or variable.",
+                "Remove these ops from the step, or move them all after the parallel work.",
             )
         case Reason.COMPLETION:
             return (
-                f"The results of a function wait for its side effects, here {earlier}, and later work waits for the results.",
+                f"A function returns only after its side effects, here {earlier}, so the ops that use its results wait too.",
                 "Move the stateful op out of the inner function, to the end of the outermost one.",
             )
         case Reason.COMPILER:
             return (
-                f"XLA ordered {later} after {earlier}, as it does to reuse a buffer in place or to keep collectives in order.",
-                "Check whether a value is updated in place while it is still being read; `irlens why` shows the route.",
+                f"XLA put {later} after {earlier}. It does that to reuse a buffer, or to keep collectives in order.",
+                "Check whether an array is updated while its old value is still needed. `irlens why` shows what an op waits for.",
             )
         case _:
             return (
-                f"{later} is told to wait for {earlier}, although no data or variable joins them.",
-                "Look for a tf.control_dependencies around it, and drop it unless the order matters outside the graph.",
+                f"{later} is told to wait for {earlier}, although they share no data or variable.",
+                "Look for a tf.control_dependencies around it. Remove that, unless the order matters outside the graph.",
             )

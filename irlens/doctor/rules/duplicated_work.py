@@ -9,6 +9,7 @@ from irlens.analysis.graph.contents import draws_random_numbers
 from irlens.doctor.case import Case, Need
 from irlens.doctor.finding import NOTE_WEIGHT, Finding, Gain
 from irlens.doctor.rule import Rule
+from irlens.ir import Op
 
 
 class DuplicatedWork(Rule):
@@ -28,30 +29,34 @@ class DuplicatedWork(Rule):
             return
         worst = max(found, key=lambda entry: entry[0].extra_flops * entry[1])[0]
         seconds = extra / case.subject.device.achieved.vector
-        cures = ["compile the parts as separate functions"]
-        if not any(row.parent for row in table.rows_of.get(worst.fusions[-1].written, ())):
-            cures.insert(
-                0, f"run the layers in a {'tf.while_loop' if case.framework == 'tensorflow' else 'jax.lax.scan'}"
-            )
-        # The CPU's backend removes such barriers before it fuses.
-        if case.subject.device.family != "cpu" and case.framework != "tensorflow":
-            cures.insert(0, "put jax.lax.optimization_barrier on it")
-        advice = (
-            f"Make XLA keep the value: {', or '.join(cures)}. That leaves less to compile, but storing a value can take "
-            "longer than computing it again, so measure the step."
-        )
         yield self.finding(
             case,
             "note",
-            message=f"XLA computes the same values again in many fusions: {copies:,} ops and {extra / total:.0%} of all "
-            "arithmetic are repeats.",
+            message=f"XLA computes the same values again in many fusions. That adds {copies:,} ops, and is "
+            f"{extra / total:.0%} of all the arithmetic.",
             evidence=[
-                f"The repeats come to {units.flops(extra)}.",
+                f"The repeated work is {units.flops(extra)}.",
                 f"One {worst.op.kind} is computed in {worst.copies:,} fusions.",
             ],
-            advice=advice,
+            advice=_advice(case, worst.fusions[-1]),
             ops=[worst.op, *worst.fusions[:8]],
             cost=seconds,
             gain=Gain(),
             weight=max(case.share(seconds), NOTE_WEIGHT),
         )
+
+
+def _advice(case: Case, fusion: Op) -> str:
+    is_tensorflow = case.framework == "tensorflow"
+    cures = []
+    # The CPU's backend removes such barriers before it fuses.
+    if case.subject.device.family != "cpu" and not is_tensorflow:
+        cures.append("pass it through jax.lax.optimization_barrier")
+    is_in_entry = not any(row.parent for row in case.table.rows_of.get(fusion.written, ()))
+    if is_in_entry:
+        cures.append(f"run the layers in a {'tf.while_loop' if is_tensorflow else 'jax.lax.scan'}")
+    cures.append("compile the parts as separate functions")
+    return (
+        f"To make XLA store the value, {', or '.join(cures)}. That leaves less to compile. Measure the step "
+        "afterwards: storing a value can take longer than computing it again."
+    )

@@ -24,7 +24,7 @@ class ExposedCollective(Rule):
     looks_for = "exposed collectives"
     needs = Need.OPTIMIZED | Need.TIMES
     least_exposed = 0.5
-    """Of a collective's own time. With less, the schedule hides it."""
+    """A share of the collective's own time. Below it, the collective counts as hidden."""
     wholly_exposed = 0.9
     most_examined = 200
 
@@ -36,10 +36,10 @@ class ExposedCollective(Rule):
             return
         listed = [each for each in case.subject.collectives(case.table.name).collectives if each.kind != HOST_COPY]
         timed = [each for each in listed if each.seconds and each.exposed_seconds is not None]
-        exposed = [each for each in timed if (each.exposed_seconds or 0) > self.least_exposed * (each.seconds or 0)]
-        # One that should not be there at all is `reshard`'s.
-        candidates = [each for each in exposed if not each.is_avoidable][: self.most_examined]
-        hides_none = all((each.exposed_seconds or 0) > self.wholly_exposed * (each.seconds or 0) for each in timed)
+        # The `reshard` rule reports the collectives that should not be there at all.
+        exposed = [each for each in timed if _is_exposed(each, self.least_exposed) and not each.is_avoidable]
+        candidates = exposed[: self.most_examined]
+        hides_none = all(_is_exposed(each, self.wholly_exposed) for each in timed)
         if family == "tpu" and not hides_none:  # its compiler already does what it can
             return
         savings: list[tuple[float, Collective]] = []
@@ -56,8 +56,8 @@ class ExposedCollective(Rule):
             "warning" if hides_none and family != "tpu" else "note",
             message=f"The device waits for {units.some(list(dict.fromkeys(places)))}, although it has other work to do.",
             evidence=[
-                f"It waits for {case.amount(sum(each.exposed_seconds or 0 for each in found))}, and work that does not "
-                f"depend on these collectives could hide up to {case.amount(saved)}."
+                f"It waits for {case.amount(sum(each.exposed_seconds or 0 for each in found))} in all.",
+                f"Work that does not need the result could run meanwhile, for up to {case.amount(saved)}.",
             ],
             advice=_advice(case, hides_none),
             ops=[each.op for each in found],
@@ -66,27 +66,32 @@ class ExposedCollective(Rule):
         )
 
 
+def _is_exposed(collective: Collective, share: float) -> bool:
+    return (collective.exposed_seconds or 0) > share * (collective.seconds or 0)
+
+
 def _advice(case: Case, hides_none: bool) -> str:
     if case.subject.device.family == "tpu":
         return (
-            "Let the compiler run collectives beside products: add "
-            "--xla_tpu_enable_async_collective_fusion=true to LIBTPU_INIT_ARGS. Otherwise, shard so that less is exchanged."
+            "Let XLA overlap collectives with matrix products: add "
+            "--xla_tpu_enable_async_collective_fusion=true to LIBTPU_INIT_ARGS. Or shard so that less data moves."
         )
     if not hides_none:
         return (
-            "XLA already hides other collectives here. Smaller ones can start sooner: lower "
-            "--xla_gpu_all_reduce_combine_threshold_bytes, or its all_gather or reduce_scatter form, in XLA_FLAGS."
+            "XLA already overlaps other collectives here with compute. Smaller collectives can start sooner, so lower "
+            "--xla_gpu_all_reduce_combine_threshold_bytes in XLA_FLAGS. There is such a flag for all_gather and "
+            "reduce_scatter too."
         )
     return case.say(
-        jax=f'Have XLA schedule work beside collectives: `jax.jit(f, compiler_options={{"{_SCHEDULER}": True}})`.',
-        tensorflow=f"Have XLA schedule work beside collectives: add --{_SCHEDULER}=true to XLA_FLAGS.",
+        jax=f'Let XLA overlap collectives with compute: `jax.jit(f, compiler_options={{"{_SCHEDULER}": True}})`.',
+        tensorflow=f"Let XLA overlap collectives with compute: add --{_SCHEDULER}=true to XLA_FLAGS.",
     )
 
 
 def _savings(
     table: Table, listed: Sequence[Collective], candidates: Sequence[Collective]
 ) -> Iterator[tuple[float, Collective]]:
-    """For the candidates in one graph. A stretch of work can hide one collective, so each uses up what it takes."""
+    """The time that independent work could hide of each candidate in this graph. No work is counted twice."""
     dag = table.dag.written
     spare = _spare_work(table, [each for each in listed if each.rows[0].table is table])
     for each in (each for each in candidates if each.rows[0].table is table):

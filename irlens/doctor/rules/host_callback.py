@@ -29,45 +29,54 @@ class HostCallback(Rule):
             yield self._finding(case, rows)
 
     def _finding(self, case: Case, rows: list[Row]) -> Finding:
-        # A TPU's callback is a send and a receive.
+        # A TPU's callback is a send and a receive, so only one of the two is counted.
         calls = round(sum(row.runs for row in rows if row.op.traits.async_end == rows[0].op.traits.async_end))
         around = list(_around(rows[0]))
-        loop = next((row for row in around if row.op.traits.loop), None)
-        is_unbounded = bool(loop and loop.table.loops[loop.op.position].known_trips is None)
-        how_often = " on every trip of a loop" if is_unbounded else f" {calls:,} times" if calls > 1 else ""
+        loops = [row.table.loops[row.op.position] for row in around if row.op.traits.loop]
+        is_unbounded = any(loop.known_trips is None for loop in loops)
+        how_often = " in every iteration of a loop" if is_unbounded else f" {calls:,} times" if calls > 1 else ""
         cost = sum(row.cost for row in rows)
         if case.has(Need.PROFILE) and cost and not any(row.is_estimated for row in rows):
-            gain = Gain(weight := case.share_of(rows))
-            each = f", {units.seconds(cost / calls)} a call" if calls > 1 else ""
-            evidence = [f"That takes {units.seconds(cost)}{each}."]
+            weight = case.share_of(rows)
+            gain = Gain(weight)
+            each = f", or {units.seconds(cost / calls)} a call" if calls > 1 else ""
+            evidence = f"That takes {units.seconds(cost)}{each}."
         else:
             gain, cost = Gain(), calls * self.least_seconds
-            weight = cost / (cost + case.table.total) if case.has(Need.TIMES) else 0
+            is_in_branch = any(row.op.traits.branch for row in around)
+            if is_in_branch:
+                how_often = " if a branch is taken"
             # Outside a loop, or in a branch that may never be taken, only a profile can show that it matters.
-            is_optional = any(row.op.traits.branch for row in around)
-            is_certain = loop and not is_optional
-            how_often = " if a branch is taken" if is_optional else how_often
-            least = WARNING_WEIGHT if is_unbounded or not case.has(Need.TIMES) else NOTE_WEIGHT
-            weight = max(weight, least) if is_certain else NOTE_WEIGHT
-            evidence = ["How long Python takes is not known here; `irlens capture --profile` measures it."]
-        where = "collect its arguments among the loop's results" if loop else "return its arguments"
+            weight = _weight_in_loop(case, cost, is_unbounded) if loops and not is_in_branch else NOTE_WEIGHT
+            evidence = "How long that takes is unknown. `irlens capture --profile` measures it."
+        values = "return its inputs from the loop" if loops else "return its inputs from the step"
         advice = case.say(
-            jax=f"Compute the same with jax.numpy, or {where} and call it outside the jitted function.",
-            tensorflow=f"Compute the same with TensorFlow's ops, or {where} and call it outside the tf.function.",
+            jax=f"Rewrite the Python function with jax.numpy. Or {values}, and call it outside the jitted function.",
+            tensorflow=f"Rewrite the Python function with TensorFlow's ops. Or {values}, and call it outside the "
+            "tf.function.",
         )
+        same_body = [row for row in case.table.rows if row.table is rows[0].table] if loops else []
         return self.finding(
             case,
             message=f"The step calls Python{how_often}, and waits for it.",
-            evidence=evidence,
+            evidence=[evidence],
             advice=advice,
             ops=[row.op for row in rows],
-            covers=[row.op for row in case.table.rows if row in around[-1:] or (loop and row.table is rows[0].table)],
+            covers=[row.op for row in (*around[-1:], *same_body)],
             cost=cost if case.has(Need.TIMES) else 0,
             gain=gain,
             weight=weight,
         )
 
 
+def _weight_in_loop(case: Case, assumed_seconds: float, is_unbounded: bool) -> float:
+    if not case.has(Need.TIMES):
+        return WARNING_WEIGHT
+    share = assumed_seconds / (assumed_seconds + case.table.total) if assumed_seconds else 0
+    return max(share, WARNING_WEIGHT if is_unbounded else NOTE_WEIGHT)
+
+
 def _around(row: Row) -> Iterator[Row]:
+    """The calls, loops and branches that an op is in, innermost first."""
     while row.parent:
         yield (row := row.parent)

@@ -15,8 +15,8 @@ from irlens.ir.profile import INPUT_PIPELINE, Profile
 
 _SERIAL_STAGES = ("Map", "Interleave")
 _GENERATOR_ADVICE = (
-    "A generator gives one element at a time. Move its work into a tf.data map with num_parallel_calls, or give a Keras "
-    "PyDataset more workers."
+    "Move the generator's work into a tf.data map with num_parallel_calls, since a generator makes one element at a "
+    "time. For a Keras PyDataset, set more workers."
 )
 
 
@@ -24,7 +24,7 @@ class InputBound(Rule):
     name = "input-bound"
     looks_for = "waits for input"
     needs = Need.PROFILE | Need.MAIN
-    # Shorter waits are what asking for a batch, or calling a function, takes anyway.
+    # Asking for a batch that is ready, or calling a function, takes some time too. Shorter waits are normal.
     least_wait = 1e-3
     least_share = 0.07
     least_long_waits = 3
@@ -47,7 +47,7 @@ class InputBound(Rule):
         pipelines = manifest.pipelines if manifest else []
         stage, pipeline = _as_added(slow, pipelines) if slow else _only_candidate(pipelines)
         is_generator = bool(slow and "Generator" in slow.path)
-        evidence = [f"Of a step's {units.seconds(total)}, {units.seconds(wait)} go on waiting for the next batch."]
+        evidence = [f"A step takes {units.seconds(total)}, and waits {units.seconds(wait)} for the next batch."]
         if slow and is_generator:
             evidence.append(f"The slow stage is a Python generator, with {slow.share:.0%} of the pipeline's time.")
         elif slow:
@@ -56,15 +56,18 @@ class InputBound(Rule):
             evidence.append(f"The slow stage is the {kind}{function}, with {slow.share:.0%} of the pipeline's time.")
         elif stage:
             evidence.append(
-                f"JAX's profiler does not time the stages. The {stage.kind} is the only one that runs a function."
+                f"The profile does not time the pipeline's stages. The {stage.kind} is the likely one, since no other "
+                "stage runs a function."
             )
         events = profile.programs.get(INPUT_PIPELINE, [])
         python = sum(event.duration for event in profile.input_callbacks)
         is_python = python * 2 > sum(event.duration for event in events) and not is_generator
-        evidence += ["Most of that is Python, which runs one call at a time."] if is_python else []
+        if is_python:
+            evidence.append("Most of that time is in Python, which runs one call at a time.")
         are_long = [event.duration >= self.least_share * total for event in profile.input_waits]
         is_steady = sum(are_long) >= min(self.least_long_waits, len(are_long) / 2)
-        evidence += [] if is_steady else ["Most steps do not wait, so this may be the start of an epoch."]
+        if not is_steady:
+            evidence.append("Most steps do not wait, so this may be the start of an epoch.")
         return self.finding(
             case,
             "warning" if is_steady else "note",
@@ -80,16 +83,19 @@ class InputBound(Rule):
     def _between_steps(self, case: Case, step: Step, profile: Profile) -> Iterator[Finding]:
         """No profiler sees a loader that is plain Python. What shows is a device with nothing to do."""
         host = step.host or 0
-        if profile.callbacks or host < max(self.least_host_seconds, self.least_host_share * step.total):
+        least = max(self.least_host_seconds, self.least_host_share * step.total)
+        if profile.callbacks or host < least:
             return
         yield self.finding(
             case,
-            "warning" if host >= 2 * max(self.least_host_seconds, self.least_host_share * step.total) else "note",
+            "warning" if host >= 2 * least else "note",
             message=f"The device waits {host / step.total:.0%} of the time for the Python that runs between two steps.",
             evidence=[
-                f"That is {units.seconds(host)} of {units.seconds(step.total)}. The profile cannot show what it does."
+                f"That is {units.seconds(host)} of each {units.seconds(step.total)}. The profile cannot show what "
+                "that Python code does."
             ],
-            advice="If it loads data, do that in another thread or process, a few batches ahead. If it logs, do so less often.",
+            advice="If that code loads data, load a few batches ahead in another thread or process. If it logs, log "
+            "less often.",
             ops=[],
             cost=host,
             gain=Gain(host / step.total),
@@ -99,29 +105,38 @@ class InputBound(Rule):
 def _as_added(
     slow: SlowStage, pipelines: Sequence[Sequence[InputStage]]
 ) -> tuple[InputStage | None, Sequence[InputStage]]:
-    """The stage in the first pipeline that has most of the stages on its path. One that TensorFlow made is its maker's."""
-    best: tuple[int, InputStage | None, Sequence[InputStage]] = (0, None, [])
+    """The slow stage as the program added it, with its pipeline: the one that best matches the profile's stages.
+
+    A stage that TensorFlow added by itself is put down to the user's stage after it.
+    """
+    best: tuple[InputStage | None, Sequence[InputStage]] = (None, [])
+    most_matched = 0
     for pipeline in pipelines:
         left, matched, found = list(pipeline), 0, None
         for kind in (kind for kinds in slow.datasets for kind in reversed(kinds)):
             places = [at for at, stage in enumerate(left) if plain_stage(stage.kind) == kind]
             if places:
                 found, left, matched = left[places[-1]], left[: places[-1]], matched + 1
-        if matched > best[0]:
-            best = (matched, found, pipeline)
-    return best[1:]
+        if matched > most_matched:
+            best, most_matched = (found, pipeline), matched
+    return best
 
 
 def _only_candidate(pipelines: Sequence[Sequence[InputStage]]) -> tuple[InputStage | None, Sequence[InputStage]]:
-    mapping = {stage.added_at: (stage, pipeline) for pipeline in pipelines for stage in pipeline if stage.function}
-    return mapping.popitem()[1] if len(mapping) == 1 else (None, pipelines[0] if pipelines else [])
+    """The stage that runs a function, if the program has just one, with its pipeline."""
+    by_line = {stage.added_at: (stage, pipeline) for pipeline in pipelines for stage in pipeline if stage.function}
+    return by_line.popitem()[1] if len(by_line) == 1 else (None, pipelines[0] if pipelines else [])
 
 
 def _advice(stage: InputStage | None, pipeline: Sequence[InputStage], *, is_python: bool) -> str:
     kinds = {each.kind for each in pipeline}
-    cures = ["write that work with TensorFlow's ops"] if is_python else []
+    cures = []
+    if is_python:
+        cures.append("Rewrite the Python code with TensorFlow's ops.")
     if stage and stage.kind in _SERIAL_STAGES:
-        cures.append(f"pass num_parallel_calls=tf.data.AUTOTUNE to the {stage.kind.lower()}")
-    cures.append("add .cache() after the slow stage, if it gives the same every epoch and that fits")
-    cures += [] if "Prefetch" in kinds else ["end the pipeline with .prefetch(tf.data.AUTOTUNE)"]
-    return f"Until the pipeline keeps up: {'; '.join(cures)}."
+        cures.append(f"Pass num_parallel_calls=tf.data.AUTOTUNE to .{stage.kind.lower()}().")
+    if "Prefetch" not in kinds:
+        cures.append("End the pipeline with .prefetch(tf.data.AUTOTUNE).")
+    cache = ".cache() after the slow stage, if its output fits in memory and is the same in every epoch."
+    cures.append(f"If the step still waits, add {cache}" if cures else f"Add {cache}")
+    return " ".join(cures)

@@ -1,4 +1,4 @@
-"""`loop-copy`: a loop copies a large array on every trip."""
+"""`loop-copy`: a loop copies a large array in every iteration."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from irlens.analysis.graph.values import behind
 from irlens.doctor.case import Case, Need
 from irlens.doctor.finding import Finding
 from irlens.doctor.rule import Rule
-from irlens.ir import Op
+from irlens.ir import Module, Op
 
 
 class LoopCopy(Rule):
@@ -27,36 +27,38 @@ class LoopCopy(Rule):
             large = (
                 body.dag.ops[position] for position, usage in body.usage.items() if usage.bytes >= 2 * self.least_bytes
             )
-            copies = [op for op in large if [form.traits.copy for form in forms_inside(body.dag.module, op)] == [True]]
-            # A copy into another layout is a transpose that some product asked for, and no edit of the carry removes it.
-            copies = [op for op in copies if not _changes_layout(op)]
+            copies = [op for op in large if _only_copies(body.dag.module, op) and not _changes_layout(op)]
             time = sum(body.work[op.position] for op in copies)
-            if not copies or trips in (0, 1) or time < self.least_share * body.total:
+            if not time or trips in (0, 1) or time < self.least_share * body.total:
                 continue
             copies.sort(key=lambda op: -body.work[op.position])
             size = units.size(sum((op.shape and op.shape.bytes) or 0 for op in copies))
             evidence = [
-                f"{copies[0].name} copies {copies[0].shape}.",
-                f"It runs {trips:,} times." if trips else "The trip count is unknown.",
+                f"The loop has {trips:,} iterations." if trips else "The number of iterations is unknown.",
+                f"{copies[0].name} copies {copies[0].shape}."
+                if len(copies) == 1
+                else f"An iteration makes {len(copies):,} copies. The slowest is {copies[0].name}, of {copies[0].shape}.",
             ]
             read, update = _read_and_update(body, copies[0], copies)
             if read and update:
                 evidence.append(
-                    f"It keeps the old value for {units.mention(read)}, while {units.mention(update)} updates it."
+                    f"XLA copies because {units.mention(read)} needs the old array, while {units.mention(update)} "
+                    "updates it."
                 )
                 advice = (
-                    "Read from the updated array, after the update, so that XLA can update it in place. That gives the same "
-                    "values only if the read and the update touch different elements. If not, carry the part that is read "
-                    "as a value of its own."
+                    "Do the read after the update, from the updated array, so that XLA can update in place. The values "
+                    "stay the same only if the read and the update touch different elements. If they overlap, carry "
+                    "the part that you read as a separate value."
                 )
             else:
                 advice = (
-                    "Return each array in the place of the carry that it came in, and do not use its old value once the new "
-                    "one is computed. To swap two arrays, do two steps in one iteration."
+                    "Return each array at the position that it had in the loop's carry. Do not use its old value after "
+                    "the new one is computed. To swap two arrays, do two steps in one iteration."
                 )
             yield self.finding(
                 case,
-                message=f"Every iteration of {loop.name} copies {size}, which is {time / body.total:.0%} of its work.",
+                message=f"Every iteration of the loop '{loop.name}' copies {size}. That takes "
+                f"{time / body.total:.0%} of the loop's time.",
                 evidence=evidence,
                 advice=advice,
                 ops=[*copies, loop.cost.loop.op],
@@ -65,7 +67,13 @@ class LoopCopy(Rule):
             )
 
 
+def _only_copies(module: Module, op: Op) -> bool:
+    forms = list(forms_inside(module, op))
+    return len(forms) == 1 and forms[0].traits.copy
+
+
 def _changes_layout(copy: Op) -> bool:
+    """Such a copy is a transpose that a product needs. No change to the loop's carry removes it."""
     before = copy.inputs[0].shape if copy.inputs else None
     return bool(
         before and copy.shape and before.dims == copy.shape.dims and before.minor_to_major != copy.shape.minor_to_major
@@ -73,7 +81,7 @@ def _changes_layout(copy: Op) -> bool:
 
 
 def _read_and_update(body: Table, copy: Op, copies: Sequence[Op]) -> tuple[Op | None, Op | None]:
-    """Among the ops, fused or not, that take the array or a copy of it."""
+    """The op that reads the copied array and the op that updates it. Either may be inside a fusion."""
 
     def original(op: Op) -> tuple[Op, tuple[int, ...]]:
         holder, element, _ = next(behind(op.inputs[0]))

@@ -24,7 +24,8 @@ class LoopLimit(Rule):
             # A GPU runs the ops of all iterations on one stream.
             if loop.limit != "parallel-iterations" or allowed >= default or device.family != "cpu":
                 continue
-            could = min(cost.known_trips or default, cost.path / (cost.recurrence.period or cost.path / default))
+            period = cost.recurrence.period
+            could = min(cost.known_trips or default, cost.path / period if period else default)
             rows = case.rows_in(cost)
             small = case.share_of([row for row in rows if not fills_cores(row)])
             if small < NOTE_WEIGHT or could < 1.5 * allowed or allowed >= max(device.cores, 2):
@@ -33,10 +34,13 @@ class LoopLimit(Rule):
             yield self.finding(
                 case,
                 "warning" if allowed == 1 else "note",  # any other number was probably chosen, to save memory
-                message=f"parallel_iterations is {allowed}, although {could:.0f} iterations of {loop.name} could run at once.",
-                evidence=[f"Ops too small to fill the {device.cores} cores take {small:.0%} of the step in this loop."],
-                advice=f"Leave parallel_iterations at its default of {default}. Each iteration under way holds its own "
-                "temporaries.",
+                message=f"parallel_iterations is {allowed}, although {could:.0f} iterations of the loop '{loop.name}' "
+                "could run at once.",
+                evidence=[
+                    f"{small:.0%} of the step is spent in this loop, on ops that are too small to use all the cores."
+                ],
+                advice=f"Leave parallel_iterations at its default of {default}. That needs more memory, since each "
+                "running iteration has its own temporaries.",
                 ops=[cost.loop.op],
                 cost=gain * case.table.total,
                 gain=Gain(gain if case.has(Need.TIMES) else None),

@@ -25,7 +25,7 @@ class LoopRecurrence(Rule):
             yield from self._compiled(case, loop) if loop.limit == "xla" else self._executed(case, loop)
 
     def _compiled(self, case: Case, loop: LoopLimit) -> Iterator[Finding]:
-        """All that can be done about XLA's loop is to give an iteration more to do. On a CPU, unrolling can be slower."""
+        """The only cure for an XLA loop is more work in an iteration. On a CPU, unrolling can be slower."""
         rows, op = case.rows_in(loop.cost), loop.cost.loop.op
         overhead = case.launch_share(rows) if case.has(Need.TIMES) and case.subject.device.family != "cpu" else 0
         if loop.cost.trips < self.least_trips_to_unroll or overhead < self.least_launch_share:
@@ -33,9 +33,9 @@ class LoopRecurrence(Rule):
         yield self.finding(
             case,
             "note",
-            message=f"XLA runs the {loop.cost.trips:,} iterations of {op.name} one after another, and each is too small to "
-            "keep the device busy.",
-            evidence=[f"By the estimate, {overhead:.0%} of the loop's time goes on starting ops."],
+            message=f"XLA runs the {loop.cost.trips:,} iterations of the loop '{op.name}' one after another. Each is "
+            "too small to keep the device busy.",
+            evidence=[f"By the estimate, {overhead:.0%} of the loop's time is spent launching ops."],
             advice=case.say(
                 jax="Pass unroll=8 to the scan or fori_loop, or run several such loops as one with jax.vmap.",
                 tensorflow="Do several steps in one iteration, or run several such loops as one over a batch.",
@@ -53,21 +53,22 @@ class LoopRecurrence(Rule):
         computed = [inner for inner in loop.waits_for if not is_counting(inner, inner.shape)]
         if loop.limit != "carried-value" or not computed or cost.overlap > 3:
             return
-        # Large ops that follow each other are what a recurrent layer is for. A variable in the chain may be an oversight.
+        # A chain of large ops is normal in a recurrent layer. A chain through a variable may be a mistake.
         if not loop.variable and case.has(Need.TIMES) and case.launch_share(rows) < self.least_launch_share:
             return
         through = f", through the variable '{loop.variable}'" if loop.variable else ""
-        xla = " Or compile it with jit_compile=True." if case.could_use_xla else ""
+        count = f"{trips:,}" if trips else "an unknown number of"
+        xla = " Or compile the function with jit_compile=True." if case.could_use_xla else ""
         yield self.finding(
             case,
             "note",
-            message=f"Each iteration needs the last one's result{through}, so parallel_iterations cannot help.",
+            message=f"Each iteration needs the previous one's result{through}, so parallel_iterations cannot help.",
             evidence=[
-                f"One iteration of {op.name} takes {case.amount(cost.path)}, and "
-                + (f"there are {trips:,}." if trips else "their number is unknown."),
-                f"The next has to wait for {case.amount(cost.period)} of it: {mention_all(computed)}.",
+                f"The loop '{op.name}' has {count} iterations, of {case.amount(cost.path)} each.",
+                f"Each has to wait {case.amount(cost.period)} for the previous one's {mention_all(computed)}.",
             ],
-            advice=f"Move what does not need that result out of the loop, or run several such loops as one over a batch.{xla}",
+            advice="Move the work that does not need that result out of the loop. Or run several such loops as one, "
+            f"over a batch.{xla}",
             ops=[op, *computed],
             cost=cost.length * cost.entered,
             gain=Gain(),

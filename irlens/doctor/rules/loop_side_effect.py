@@ -26,20 +26,20 @@ class LoopSideEffect(Rule):
             if trips is not None and gain < least_gain:
                 continue
             allowed = cost.loop.iteration.parallel_iterations
+            count = f"{trips:,}" if trips else "an unknown number of"
             evidence = [
-                f"One iteration of {cost.loop.op.name} takes {case.amount(cost.path)}. "
-                f"The next starts {case.amount(cost.period)} "
-                f"later; without the side effect it could start {case.amount(loop.free_period)} later.",
-                f"It runs {trips:,} times." if trips else "Its trip count is unknown.",
+                f"The loop '{cost.loop.op.name}' has {count} iterations, of {case.amount(cost.path)} each.",
+                f"A new iteration starts every {case.amount(cost.period)}. Without the side effect, one could start "
+                f"every {case.amount(loop.free_period)}.",
             ]
+            overlap = f"Only {cost.overlap:.1f} iterations run" if cost.overlap >= 1.05 else "Only one iteration runs"
             yield self.finding(
                 case,
-                "warning",
-                message=f"Each iteration waits for the last one's {mention_all(loop.effects)}, and so for all that it needs. "
-                f"{cost.overlap:.1f} iterations overlap, although parallel_iterations is {allowed}.",
+                message=f"Each iteration waits for a side effect of the previous one: {mention_all(loop.effects)}. "
+                f"{overlap} at a time, although parallel_iterations is {allowed}.",
                 evidence=evidence,
-                advice="Take the stateful op out of the loop: write the value to a TensorArray, and print it or update the "
-                "variable once afterwards. Keep an update in the loop if later iterations have to see it.",
+                advice="Move the side effect out of the loop. Collect the values in a TensorArray, then print them or "
+                "update the variable once. If later iterations need to see an update, it has to stay in the loop.",
                 ops=[*loop.effects, cost.loop.op],
                 cost=gain,
                 weight=1 if trips is None else min(gain / case.table.path, 1),

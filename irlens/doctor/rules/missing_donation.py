@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from irlens import units
 from irlens.doctor.case import Case, Need
@@ -37,20 +36,23 @@ class MissingDonation(Rule):
         if size < (self.least_bytes if len(results) > 1 else self.least_bytes_alone) or not found.saved_bytes:
             return
         names = memory_advice.argument_names(case, found.pairs.values())
+        largest = f"The largest is {results[0].shape}" if len(results) > 1 else f"It is {results[0].shape}"
         evidence = [
-            f"{units.count(len(results), 'result')} could take the place of {units.some(names) or 'arguments'}; "
-            f"the largest is {results[0].shape}."
+            f"{units.count(len(results), 'result')} could reuse the memory of {units.some(names) or 'the arguments'}. "
+            f"{largest}."
         ]
         if found.saved_bytes < size:
-            evidence.append("Not all of it would be saved: until a result is made, temporaries use its memory.")
-        finding = self.finding(
+            evidence.append(
+                "The saving is smaller than that, since temporaries already use a result's memory until it is computed."
+            )
+        yield self.finding(
             case,
-            message=f"The step returns {units.size(size)} of updated arguments in new memory, beside the old ones. "
+            message=f"The step returns {units.size(size)} of updated arguments in new memory, and keeps the old ones too. "
             f"It needs {units.size(occupancy.needed_bytes)} in all.",
             evidence=evidence,
             advice=memory_advice.donate(case, found),
             ops=list(dict.fromkeys(result.op for result in results)),
             gain=Gain(bytes=found.saved_bytes),
             weight=min(found.saved_bytes / occupancy.needed_bytes, 1),
+            basis=memory_advice.basis(occupancy),
         )
-        yield replace(finding, basis=memory_advice.basis(occupancy))

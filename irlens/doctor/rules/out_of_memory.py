@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from irlens import units
@@ -51,20 +50,21 @@ class OutOfMemory(Rule):
         advice = [cure.advice for cure in chosen]
         if not chosen or (memory.capacity and memory.needed_bytes <= memory.capacity):
             advice.insert(
-                0, "Free the arrays that the program holds outside this function, and those of other processes."
+                0,
+                "Free the arrays that the program holds outside this function. Check that no other process uses the device.",
             )
-        finding = self.finding(
+        yield self.finding(
             case,
             message=_message(memory),
             evidence=[*map(_holds, lines[: self.most_lines]), *map(_quote, lack_of_memory(subject.program)[:1])],
-            advice=" Also: ".join(advice),
+            advice=" ".join(advice),
             ops=[buffer.op for line in blamed[: self.most_lines] for buffer in line.buffers[:1] if buffer.op],
             source=next((line.source for line in (*blamed, *lines) if line.source), None),
             gain=Gain(bytes=min(sum(cure.saved_bytes for cure in chosen), memory.needed_bytes) or None),
             weight=1,
             is_fatal=True,
+            basis=memory_advice.basis(subject.occupancy),
         )
-        yield replace(finding, basis=memory_advice.basis(subject.occupancy))
 
     def _is_over(self, case: Case, capacity: int | None) -> bool:
         if not capacity or not case.has(Need.LAUNCHES):
@@ -83,15 +83,16 @@ def _holds(line: Group) -> str:
     where = units.short_source(line.source) if line.source else line.name
     role = "saved for the backward pass" if largest.role == "saved" else largest.role
     padding = line.bytes - line.unpadded_bytes
-    padded = f" {units.size(padding)} of that is padding." if padding > line.unpadded_bytes else ""
+    padded = f" Padding takes {units.size(padding)}." if padding > line.unpadded_bytes else ""
+    which = f"{len(line.buffers):,} buffers. The largest is" if len(line.buffers) > 1 else "one buffer:"
     return (
-        f"{where} holds {units.size(line.bytes)} at the peak, in {units.count(len(line.buffers), 'buffer')}; "
-        f"the largest is {largest.shape or largest.name} ({role}).{padded}"
+        f"{where} holds {units.size(line.bytes)} at the peak, in {which} {largest.shape or largest.name} ({role})."
+        f"{padded}"
     )
 
 
 class OutOfMemoryOutside(DumpRule):
-    """For an error that the dump has no module of."""
+    """For an error that belongs to no module of the dump."""
 
     name = OutOfMemory.name
     looks_for = OutOfMemory.looks_for
@@ -100,16 +101,17 @@ class OutOfMemoryOutside(DumpRule):
         from irlens.dump.records import lack_of_memory
 
         messages = catalog.manifest.xla_messages if catalog.manifest else []
-        homeless = [message for message in messages if message.kind == OUT_OF_MEMORY and message.module is None]
-        if homeless and not any(lack_of_memory(program) for program in catalog.programs if program.name in chosen):
-            function = homeless[0].function
+        unplaced = [message for message in messages if message.kind == OUT_OF_MEMORY and message.module is None]
+        if unplaced and not any(lack_of_memory(program) for program in catalog.programs if program.name in chosen):
+            function = unplaced[0].function
             yield Finding(
                 rule=self.name,
                 module=function,
                 stage="",
                 message=f"Memory ran out {f'in {function}' if function else 'outside the functions of this dump'}.",
-                evidence=(_quote(homeless[0]),),
-                advice="Make that array smaller, or make it in chunks, and free the arrays that are no longer needed.",
+                evidence=(_quote(unplaced[0]),),
+                advice="Make the array that did not fit smaller, or compute it in chunks. Free the arrays that are no "
+                "longer needed.",
                 source=None,
                 seconds=0,
                 basis="from XLA's message",

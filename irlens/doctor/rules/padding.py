@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from irlens import units
 from irlens.doctor.case import Case, Need
@@ -33,15 +32,15 @@ class Padding(Rule):
         owners = Owners(occupancy, case.table)
         buffers = [owners.of(stay) for stay in found.stays[: self.most_listed]]
         buffers = [buffer for buffer in buffers if buffer.bytes * 10 >= buffers[0].bytes]
-        finding = self.finding(
+        yield self.finding(
             case,
             message=f"Padding to tiles makes {buffers[0].shape} {buffers[0].bytes / buffers[0].unpadded_bytes:,.0f} times as "
-            f"large as its data, and adds {units.size(found.saved_bytes)} to a peak of {units.size(occupancy.peak_bytes)}.",
+            f"large as its data. Padding adds {units.size(found.saved_bytes)} to a peak of {units.size(occupancy.peak_bytes)}.",
             evidence=map(memory_advice.padded, buffers),
             advice=memory_advice.change_layout(buffers[0]),
             ops=[buffer.op for buffer in buffers if buffer.op],
             source=next((buffer.source for buffer in buffers if buffer.source), None),
             gain=Gain(bytes=found.saved_bytes),
             weight=found.saved_bytes / occupancy.needed_bytes,
+            basis=memory_advice.basis(occupancy),
         )
-        yield replace(finding, basis=memory_advice.basis(occupancy))

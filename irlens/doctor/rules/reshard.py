@@ -50,11 +50,11 @@ class Reshard(Rule):
         repeated = _repeated_work(case, first) if first.cause == "replicated-op" else 0
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in Counter(each.kind for each in group).items())
         evidence = [
-            f"Each device exchanges {units.size(sum(each.total_bytes for each in group))} for it in one run ({kinds}).",
-            f"That takes {case.amount(seconds)}, of which {case.amount(exposed)} is exposed.",
+            f"Each device exchanges {units.size(sum(each.total_bytes for each in group))} for this in one run ({kinds}).",
+            f"That takes {case.amount(seconds)}. The device computes nothing for {case.amount(exposed)} of it.",
         ]
         if repeated:
-            evidence.append(f"The devices also repeat each other's work, for {case.amount(repeated)}.")
+            evidence.append(f"Every device also runs the whole op, which wastes {case.amount(repeated)}.")
         if is_warned_of:
             evidence.append(_XLA_WARNS)
         return self.finding(
@@ -85,7 +85,7 @@ class Reshard(Rule):
 
 
 def _line_of(case: Case, origin: str) -> SourceLine | None:
-    """None where ops of several lines have that name."""
+    """The line of the ops with this name. None if they are on several lines."""
     table = case.table.earlier() or case.table
     lines = {row.op.source for row in table.rows if origin and row.op.origin == origin}
     return lines.pop() if len(lines) == 1 else None
@@ -101,8 +101,9 @@ def _repeated_work(case: Case, gather: Collective) -> float:
 
 def _one_sharding(case: Case) -> str:
     return case.say(
-        jax="Give this op's operands and its result one sharding, where they are made or with `with_sharding_constraint`.",
-        tensorflow="Give this op's operands and its result one sharding, where they are made.",
+        jax="Give this op's operands and its result the same sharding. Set it where they are created, or with "
+        "`with_sharding_constraint`.",
+        tensorflow="Give this op's operands and its result the same sharding. Set it where they are created.",
     )
 
 
@@ -110,40 +111,40 @@ def _words(case: Case, collective: Collective) -> tuple[str, str]:
     """The message and the advice."""
     suspect, named = collective.suspect, case.subject.module.distribution.primitive
     by_shard = case.say(
-        jax="Wrap it in `jax.shard_map`, with the operand's sharding as `in_specs` and `out_specs`, so that each device runs "
-        "it on its own part.",
-        tensorflow="Run it on each replica's own part, as inside `strategy.run`.",
+        jax="Wrap it in `jax.shard_map`, with the operand's sharding as `in_specs` and `out_specs`. Each device then "
+        "runs it on its own shard.",
+        tensorflow="Run the op inside `strategy.run`, so that each replica works on its own shard.",
     )
     if suspect is None:
         if collective.cause == "replicated-op":
             return (
                 f"XLA cannot partition {named(collective.origin)}, so it gathers the whole operand on every device.",
-                f"If the op works along a sharded dimension, shard another. Otherwise: {by_shard}",
+                f"{by_shard} If the op works along the sharded dimension, shard another dimension instead.",
             )
         return "XLA has to change the sharding of a value here.", _one_sharding(case)
     op, given, wanted = named(suspect.op.origin) or suspect.op.kind, suspect.given, suspect.wanted
     if suspect.role == "one-device":
-        message = f"{op} runs on one device, which has to gather the whole operand and hand out any result."
-        return message, f"{by_shard} That is right only if it does not need the parts together."
+        message = f"{op} runs on one device, which has to gather the whole operand and send back any result."
+        return message, f"{by_shard} This is correct only if the op does not need the whole array at once."
     if suspect.role == "op":
-        message = f"XLA cannot partition {op} of a value that has {given}, so it gathers all of it on every device."
-        elsewhere = "Shard its operand along a dimension that the op leaves alone, from where that value is made."
+        message = f"XLA cannot partition {op} of an array with {given}, so it gathers the whole array on every device."
+        elsewhere = "Where the operand is created, shard it along a dimension that the op leaves alone."
         return message, elsewhere if suspect.is_needed else by_shard
-    effect = "copies it whole to more devices" if suspect.only_gathers else "moves it between the devices"
+    effect = "copies all of it to more devices" if suspect.only_gathers else "moves it between the devices"
     if suspect.role == "output":
         return (
             f"A result has {given}, but the output must have {wanted}, so XLA {effect}.",
             case.say(
-                jax=f"Ask for {given} in `out_shardings`, or leave that result out of them.",
+                jax=f"Ask for {given} in `out_shardings`, or do not set a sharding for that result.",
                 tensorflow=f"Leave the result with {given}.",
             ),
         )
     if suspect.role == "manual":
         return (
-            f"A `shard_map` asks for {wanted} of a value that has {given}, so XLA {effect}.",
-            f"Use {given} in its `in_specs`, or make the value with {wanted} from the start.",
+            f"A `shard_map` asks for {wanted}, but the array has {given}, so XLA {effect}.",
+            f"Use {given} in its `in_specs`, or create the array with {wanted} from the start.",
         )
     return (
-        f"A sharding constraint asks for {wanted} of a value that has {given}, so XLA {effect}.",
+        f"A sharding constraint asks for {wanted}, but the array has {given}, so XLA {effect}.",
         f"Ask for {given} there, or remove the constraint. If you need {wanted}, give the inputs that sharding too.",
     )

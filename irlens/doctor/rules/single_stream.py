@@ -13,8 +13,8 @@ from irlens.doctor.rule import Rule
 from irlens.units import mention_all
 
 _WHY = {
-    "cpu": "its large ops each fill all the cores by themselves",
-    "gpu": "the GPU runs these kernels on one stream, one after another",
+    "cpu": "each large op already uses all the cores",
+    "gpu": "the GPU runs the kernels on one stream",
     "tpu": "a TPU core runs one op at a time",
 }
 
@@ -25,7 +25,7 @@ class SingleStream(Rule):
     needs = Need.RUN_AS_WRITTEN
     rests_on_estimate = True
     least_parallelism = 1.4
-    # Three alike are the projections of any attention layer.
+    # Any attention layer has three ops that are alike: its projections.
     least_alike = 4
     least_share = 0.5
 
@@ -41,22 +41,22 @@ class SingleStream(Rule):
         yield self.finding(
             case,
             "note",
-            message=f"The graph would let {result.parallelism:.1f} ops run at once on average, but expect little from it: "
-            f"{_WHY[family]}.",
+            message=f"On average {result.parallelism:.1f} ops could run at once, but that will not make the step much "
+            f"faster: {_WHY[family]}.",
             evidence=[
-                f"The critical path is {case.amount(result.length)}, and all the work {case.amount(result.work)}.",
-                f"Most of it is independent ops that are alike, or share an operand: {mention_all(ops)}.",
+                f"The critical path is {case.amount(result.length)}, and the total work is {case.amount(result.work)}.",
+                f"Most of the work is in independent ops that are alike or share an operand: {mention_all(ops)}.",
             ],
-            advice="Batch them into larger ones: stack or concatenate the operands that differ.",
+            advice="Batch these ops into larger ones: stack or concatenate the operands that differ.",
             ops=ops,
             cost=result.work - result.length,
             gain=Gain(),
-            # A batch saves launches for certain, and more only if the ops left the device part idle.
+            # Batching is sure to save only the launches.
             weight=max(case.launch_share(rows) * case.share_of(rows), NOTE_WEIGHT),
         )
 
     def _batchable(self, case: Case) -> set[Row]:
-        """Ops that could be under way at the same time need nothing from each other. Nor do iterations that overlap."""
+        """Ops that could run at the same time, or in iterations that overlap, need nothing from each other."""
         loops = (loop for table in case.table.graphs() for loop in table.loops.values())
         overlapping = {loop.body for loop in loops if loop.overlap >= self.least_parallelism}
         alike: dict[object, list[Row]] = {}
@@ -75,6 +75,6 @@ class SingleStream(Rule):
 
 
 def _span(row: Row) -> tuple[float, float]:
-    """When it would run if it started as soon as it could. It is a little short, against rounding."""
+    """The op's earliest start and end. The span is a little short, so that rounding makes no overlap."""
     end = row.table.finish[row.op.position]
     return end - row.table.length[row.op.position] * 0.999, end

@@ -25,30 +25,29 @@ class TinyOps(Rule):
         compiled = case.has(Need.COMPILED)
         launches = Counter({row.op: round(row.runs) for row in case.table.rows if row.bound == "launch" and row.cost})
         overhead, work = launches.total() * case.subject.pricing.device.launch, case.table.total
-        walls = list(
-            dict.fromkeys(call for op in launches if (call := _wall_around(case.subject.module, op, compiled)))
-        )
-        if overhead * 2 < work or (launches.total() < self.least_launches and len(walls) < self.least_calls):
+        around = (_separate_call(case.subject.module, op, compiled) for op in launches)
+        calls = list(dict.fromkeys(filter(None, around)))
+        if overhead * 2 < work or (launches.total() < self.least_launches and len(calls) < self.least_calls):
             return
         commonest = [op for op, _ in launches.most_common(8)]
         evidence = [
-            f"{launches.total():,} ops take longer to start than to run: {case.amount(overhead)} of {case.amount(work)}."
+            f"{launches.total():,} ops take longer to launch than to run. Their launches take {case.amount(overhead)} "
+            f"of {case.amount(work)}."
         ]
-        if len(walls) >= self.least_calls:
+        if len(calls) >= self.least_calls:
             evidence.append(
-                f"{len(walls):,} nested calls run apart, so nothing fuses across them: {mention_all(walls)}."
+                f"{len(calls):,} nested calls run separately, so nothing fuses across them: {mention_all(calls)}."
             )
-            advice = "Compile the outer function as a whole, in place of each small one that it calls."
+            advice = "Compile the outer function as a whole, instead of each small function that it calls."
         elif case.could_use_xla:
-            advice = "Compile the function with jit_compile=True, so that XLA fuses the small ops, or work on a larger batch."
+            advice = (
+                "Compile the function with jit_compile=True, so that XLA fuses the small ops. Or use a larger batch."
+            )
         else:
-            advice = "Give each op more to do: work on a larger batch."
+            advice = "Use a larger batch, so that each op has more to do."
             if lacking := case.without_xla_kernel:
                 evidence.append(f"jit_compile=True would fail: XLA has no kernel for {mention_all(lacking)}.")
-        message = (
-            f"Launch overhead is about {min(overhead / work, 1):.0%} of the work: "
-            "most ops are too small to be worth starting."
-        )
+        message = f"Most ops are very small: about {min(overhead / work, 1):.0%} of the work is launch overhead."
         yield self.finding(
             case,
             "note",
@@ -61,10 +60,10 @@ class TinyOps(Rule):
         )
 
 
-def _wall_around(module: Module, op: Op, compiled: bool) -> Op | None:
-    """The call that keeps an op from its neighbours: one that XLA left in place, or that TensorFlow will not inline."""
+def _separate_call(module: Module, op: Op, compiled: bool) -> Op | None:
+    """The call around an op that XLA did not inline, or that TensorFlow will not."""
     dialect = module.dialect
-    walls = (
+    calls = (
         call for call in calls_around(op) if compiled or dialect.is_sealed(call, module[dialect.called(call) or ""])
     )
-    return next(walls, None)
+    return next(calls, None)

@@ -1,4 +1,4 @@
-"""`unfused-traffic`: much of the time goes on passing values through memory between ops of kinds that can fuse."""
+"""`unfused-traffic`: much of the time is spent passing values through memory between ops of kinds that can fuse."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from irlens import units
 from irlens.activity import interruptible
-from irlens.analysis.fusion.boundaries import Crossing, Explainer
+from irlens.analysis.fusion.boundaries import Crossing
 from irlens.doctor.case import Case, Need
 from irlens.doctor.finding import Finding, Gain
 from irlens.doctor.rule import Rule
@@ -17,42 +17,52 @@ class UnfusedTraffic(Rule):
     name = "unfused-traffic"
     looks_for = "unfused memory traffic"
     needs = Need.OPTIMIZED | Need.TIMES
-    rests_on_estimate = True
     least_share = 0.2
 
     def check(self, case: Case) -> Iterator[Finding]:
-        rows_of = case.table.rows_of
+        estimated = case.estimated
+        rows_of = estimated.table.rows_of
 
         def touched(op: Op, crossing: Crossing) -> float:
             """Over all its runs. An update in place, or a slice, touches only a part of the value."""
             return sum(min(crossing.bytes, row.usage.touched) * row.runs for row in rows_of.get(op, ()))
 
-        found: list[tuple[float, Crossing, Explainer]] = []
+        found: list[tuple[float, Crossing]] = []
         written: dict[Op, Crossing] = {}
         for explainer in case.subject.fusion_structure.explainers.values():
             for crossing in interruptible(explainer.crossings):
                 if not explainer.obstacle(crossing.producer) and not explainer.obstacle(crossing.consumer):
-                    found.append((touched(crossing.consumer, crossing), crossing, explainer))
+                    found.append((touched(crossing.consumer, crossing), crossing))
                     written[crossing.producer] = crossing
         # Each value is written once, and read by each of its consumers.
-        traffic = sum(size for size, _, _ in found) + sum(touched(*entry) for entry in interruptible(written.items()))
-        seconds, total = traffic / case.subject.device.bandwidth, case.table.total
+        traffic = sum(size for size, _ in found) + sum(touched(*entry) for entry in interruptible(written.items()))
+        seconds, total = traffic / case.subject.device.bandwidth, estimated.table.total
         if not traffic or seconds < self.least_share * total:
             return
-        _, largest, explainer = max(found, key=lambda entry: entry[0])
+        _, largest = max(found, key=lambda entry: entry[0])
+        share = estimated.share(seconds)
+        if case.has(Need.PROFILE):
+            # A profile times whole kernels, so their time is only a bound on that of the traffic.
+            ends = {op for _, crossing in found for op in (crossing.producer, crossing.consumer)}
+            measured = case.share_of([row for op in ends for row in case.table.rows_of.get(op, ())])
+            share = min(share, measured)
+            cost = f"The kernels that write and read these values take {measured:.0%} of the step in all."
+        else:
+            cost = f"By the estimate, that takes up to {share:.0%} of the time."
+        kernel = " For attention, use jax.nn.dot_product_attention." if case.framework == "jax" else ""
         yield self.finding(
             case,
             "note",
-            message=f"{units.size(traffic)} passes through memory between ops that XLA left apart: up to "
-            f"{min(seconds / total, 1):.0%} of the work.",
+            message=f"Kernels that XLA did not fuse pass values through memory: {units.size(traffic)} of reads and "
+            "writes in one run.",
             evidence=[
-                f"The largest is {largest.producer.name} → {largest.consumer.name}. {explainer.explain(largest)[1]}"
+                cost,
+                f"The largest value goes from {largest.producer.name} to {largest.consumer.name}.",
             ],
-            advice="Keep these values in a 16-bit type, or compute them in one kernel"
-            + (" (jax.nn.dot_product_attention for attention, or Pallas)" if case.framework == "jax" else "")
-            + f". `irlens fusions --op {largest.producer.name}` says what keeps the ops apart.",
+            advice=f"Keep these values in a 16-bit type, or compute them in one custom kernel.{kernel} "
+            f"`irlens fusions --op {largest.producer.name}` says why XLA did not fuse them.",
             ops=[largest.producer, largest.consumer],
             cost=seconds,
             gain=Gain(),
-            weight=case.share(seconds) / 2,
+            weight=share / 2,
         )

@@ -24,7 +24,9 @@ class UnrolledLoop(Rule):
     seconds_to_trace_an_op = 5e-4
 
     def check(self, case: Case) -> Iterator[Finding]:
-        subject = (case.as_written if sum(case.subject.dag.working) * 10 >= self.least_ops else case).subject
+        # Fusion makes a graph smaller, but hardly ten times. So a small module's first stage need not be read.
+        may_be_large = sum(case.subject.dag.working) * 10 >= self.least_ops
+        subject = case.as_written.subject if may_be_large else case.subject
         for flow in (subject.flow, *(loop.flow for loop in subject.flow.all_loops())):
             if finding := self._check_flow(case, subject, flow):
                 yield finding
@@ -35,29 +37,32 @@ class UnrolledLoop(Rule):
         if found is None or len(found.ops) < self.least_ops or len(found.ops) * 2 < working:
             return None
         timed = subject.program.trace.seconds if subject.program.trace else None
-        evidence = [f"{len(found.ops):,} of the {working:,} working ops are repeats of: {mention_all(found.pattern)}."]
-        evidence += [f"The repeats all use {found.shared.name}."] if found.shared else []
-        evidence += [f"Tracing took {units.seconds(timed)} (measured)."] if timed else []
-        if (
-            len({call for op in found.ops for call in calls_around(op) if flow.dag.dialect.is_unrolled_trip(call)})
-            >= found.repeats
-        ):
-            cause, advice = "a scan was unrolled", "Give it a smaller `unroll`."
+        evidence = [
+            f"{len(found.ops):,} of the {working:,} ops that do work are copies of {mention_all(found.pattern)}."
+        ]
+        if found.shared:
+            evidence.append(f"The copies all use {found.shared.name}.")
+        if timed:
+            evidence.append(f"Tracing took {units.seconds(timed)} (measured).")
+        calls = {call for op in found.ops for call in calls_around(op)}
+        if sum(map(flow.dag.dialect.is_unrolled_trip, calls)) >= found.repeats:
+            cause, advice = "A scan was unrolled", "Give the scan a smaller `unroll`."
         else:
-            cause = "a Python loop was unrolled under tracing"
+            cause = "A Python loop was unrolled during tracing"
             advice = case.say(
-                jax="Write it as jax.lax.scan or jax.vmap, so that the body is traced once.",
-                tensorflow="Write it as a loop over tf.range, or with tf.vectorized_map, so that the body is traced once.",
+                jax="Replace the loop with jax.lax.scan or jax.vmap, so that the body is traced once.",
+                tensorflow="Loop over tf.range, or use tf.vectorized_map, so that the body is traced once.",
             )
         seconds = timed or len(flow.dag.ops) * self.seconds_to_trace_an_op
         finding = self.finding(
             case,
-            message=f"One pattern repeats {found.repeats:,} times in the graph, which has {len(flow.dag.ops):,} ops: "
-            f"{cause}. The first call pays for every copy.",
+            message=f"{cause}: its body repeats {found.repeats:,} times in a graph of {len(flow.dag.ops):,} ops. "
+            "Every copy makes the first call slower.",
             evidence=evidence,
             advice=advice,
             ops=found.pattern,
             gain=Gain(),
             weight=weight_of_setup(seconds),
+            basis="from the graph",
         )
-        return replace(finding, stage=subject.stage.name, seconds=seconds, basis="from the graph")
+        return replace(finding, stage=subject.stage.name, seconds=seconds)

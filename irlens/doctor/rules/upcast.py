@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from irlens import units
 from irlens.analysis.promotion import Promotion, promotions
@@ -13,6 +12,7 @@ from irlens.doctor.rule import Rule
 from irlens.ir.usage import Precision, Usage
 
 _NAMES = {"bf16": "bfloat16", "f16": "float16", "f32": "float32", "f64": "float64"}
+_BITS = {"bf16": 16, "f16": 16, "f32": 32, "f64": 64}
 
 
 class Upcast(Rule):
@@ -20,7 +20,7 @@ class Upcast(Rule):
     looks_for = "promotions to a wider type"
     needs = Need.COMPILED | Need.TIMES
     rests_on_estimate = True
-    # A CPU multiplies 16-bit floats no faster, so the gain is told for this device.
+    # A CPU multiplies 16-bit floats no faster, so the gain is estimated for this device.
     accelerator = "h100"
 
     def check(self, case: Case) -> Iterator[Finding]:
@@ -40,35 +40,41 @@ class Upcast(Rule):
         share = min(max(saved, 0) / (subject.table("time").total or 1), 1)
         narrow, wide = _NAMES[promotion.narrow], _NAMES[promotion.wide]
         products = [row.op for row in promotion.products]
-        evidence = [
-            f"That is {units.flops(sum(row.flops for row in promotion.products))}, in {units.mention_all(products)}."
-        ]
+        flops = units.flops(sum(row.flops for row in promotion.products))
+        evidence = [f"That is {flops}, in {units.mention_all(products)}."]
         if is_elsewhere:
-            evidence.append(f"A CPU gains nothing. On an {self.accelerator}, the estimate falls by {share:.0%}.")
-        cure = (
-            f"Cast the {wide} operand to {narrow} first."
-            if promotion.at_product
-            else f"Cast the result back to {narrow} before the next product."
-            if promotion.is_reduced
-            else f"Make the other operand a Python number or a {narrow} array (a NumPy scalar keeps its own type), or cast "
-            f"the result back to {narrow}."
-        )
-        count = units.count(len(products), "product")
-        finding = self.finding(
+            evidence.append(
+                f"On a CPU, {narrow} is no faster. On an {self.accelerator.upper()}, it would save about {share:.0%} "
+                "of the time."
+            )
+        later = "a later matrix product runs" if len(products) == 1 else f"{len(products):,} later matrix products run"
+        return self.finding(
             case.as_written,
             "note" if is_elsewhere else "warning",
-            message=f"A {narrow} value becomes {wide} here, which widens {count} after it.",
+            message=f"A {narrow} value is promoted to {wide} here, so {later} in {wide}.",
             evidence=evidence,
-            advice=cure,
+            advice=_advice(promotion),
             ops=[promotion.convert, *products],
             cost=0 if is_elsewhere else saved,
             gain=Gain(None if is_elsewhere else share),
             weight=max(share, NOTE_WEIGHT) if is_elsewhere else share,
+            basis=f"estimates for {subject.device.name}",
         )
-        return replace(finding, basis=f"estimates for {subject.device.name}")
+
+
+def _advice(promotion: Promotion) -> str:
+    narrow, wide = _NAMES[promotion.narrow], _NAMES[promotion.wide]
+    if promotion.at_product:
+        return f"Cast the {wide} operand to {narrow} first."
+    if promotion.is_reduced:
+        return f"Cast the result back to {narrow} before the next product."
+    return (
+        f"Make the other operand a Python number or a {narrow} array. A NumPy scalar will not do, since it keeps its "
+        f"own type. Or cast the result back to {narrow}."
+    )
 
 
 def _narrowed(usage: Usage, promotion: Promotion) -> Usage:
-    ratio = int(promotion.narrow[-2:]) / int(promotion.wide[-2:])
+    ratio = _BITS[promotion.narrow] / _BITS[promotion.wide]
     precision: Precision = "tf32" if promotion.narrow == "f32" else "half"
     return usage._replace(bytes=usage.bytes * ratio, unread=usage.unread * ratio, precision=precision)

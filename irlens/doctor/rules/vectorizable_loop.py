@@ -29,13 +29,13 @@ class VectorizableLoop(Rule):
             gain = case.share_of(rows) * overhead
             yield self.finding(
                 case,
-                message=f"The {loop.cost.trips:,} iterations of {loop.name} need nothing from each other, and are too small "
-                "to be worth starting one by one.",
-                evidence=[f"By the estimate, {overhead:.0%} of the loop's time goes on starting ops."],
+                message=f"The {loop.cost.trips:,} iterations of the loop '{loop.name}' are small and independent, "
+                "but run one by one.",
+                evidence=[f"By the estimate, {overhead:.0%} of the loop's time is spent launching ops."],
                 advice=case.say(
                     jax="Use jax.vmap, or give jax.lax.map a batch_size.", tensorflow="Use tf.vectorized_map."
                 )
-                + " The temporaries of a whole batch are then held at once.",
+                + " That needs more memory, for the temporaries of the whole batch.",
                 ops=[loop.cost.loop.op],
                 covers=[row.op for row in rows],
                 cost=gain * case.table.total,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from irlens import units
 from irlens.analysis.facts.independence import collected_by_independent_iterations
 from irlens.analysis.graph.values import behind
 from irlens.analysis.paths.loops import LoopLimit
@@ -29,9 +30,9 @@ class VectorizeFallback(Rule):
             yield self.finding(
                 case,
                 message=f"TensorFlow cannot vectorize {culprit.kind}, so it runs that op in a loop, once for each element.",
-                evidence=[f"{loop.name} has {trips:,} iterations."] if trips else [],
-                advice=f"In the mapped function, compute the same without {culprit.kind}. With fallback_to_while_loop=False, "
-                "tf.vectorized_map fails on any such op.",
+                evidence=[f"The loop '{loop.name}' has {units.count(trips, 'iteration')}."] if trips else [],
+                advice=f"Rewrite the mapped function without {culprit.kind}. To get an error for any such op, pass "
+                "fallback_to_while_loop=False to tf.vectorized_map.",
                 ops=[culprit, loop.cost.loop.op],
                 covers=[row.op for row in rows],
                 cost=(gain or 0) * case.table.total,
@@ -41,7 +42,10 @@ class VectorizeFallback(Rule):
 
 
 def _culprit(case: Case, loop: LoopLimit) -> Op | None:
-    """It may have a converter that refused its operands. None for a loop of the user's, vectorized as a whole."""
+    """The op that has no converter, or else the op whose results the loop collects: its converter refused it.
+
+    None for a loop that the user wrote, and that was vectorized as a whole.
+    """
     dialect = case.subject.module.dialect
     lacking = [row.op for row in case.rows_in(loop.cost) if not dialect.can_be_vectorized(row.op)]
     collectors = collected_by_independent_iterations(loop.cost.loop) or []

@@ -43,7 +43,7 @@ class RefusedFunction(DumpRule):
             message=f"XLA refused to compile {function}, so the call fails: "
             + (f"it has no kernel for {what}." if lacks_kernel else f"it cannot compile {what} as it is used here."),
             evidence=() if lacks_kernel else (f"TensorFlow said: {quoted[:_MOST_QUOTED]}",),
-            advice=f"Move {what} out of the function that has jit_compile=True, or compute the same with other ops.",
+            advice=f"Move {what} out of the function that has jit_compile=True, or replace it with ops that XLA supports.",
             source=op.source if op else None,
             seconds=0,
             basis="from XLA's error",
@@ -74,25 +74,25 @@ class SplitClusters(Rule):
         from irlens.subject.measuring import clusters
 
         homes = {op: cluster.name for cluster in clusters(case.subject) for op in cluster.ops}
+        lacking = set(case.without_xla_kernel)
         rows = []
         for table in case.table.graphs():
             dag = table.dag
-            before, after = (
-                _reached(dag, dag.order, dag.before, homes),
-                _reached(dag, dag.order[::-1], dag.after, homes),
-            )
-            splitting = {op for op in dag.ops if before[op.position] and after[op.position] - before[op.position]}
-            rows += [row for row in case.table.rows if row.op in splitting and row.op in case.without_xla_kernel]
+            before = _reached(dag, dag.order, dag.before, homes)
+            after = _reached(dag, dag.order[::-1], dag.after, homes)
+            between = {op for op in dag.ops if before[op.position] and after[op.position] - before[op.position]}
+            splitting = between & lacking
+            rows += [row for row in case.table.rows if row.op in splitting]
         if not rows:
             return
         ops = [row.op for row in rows]
         share = case.share_of(rows) if case.has(Need.PROFILE) else 0
         yield self.finding(
             case,
-            message=f"XLA compiled this function in {len(set(homes.values()))} clusters, since it has no kernel for "
-            f"{mention_all(ops)}. Nothing fuses across them.",
+            message=f"XLA compiled this function in {len(set(homes.values()))} separate clusters, since it has no kernel for "
+            f"{mention_all(ops)}. Nothing fuses across clusters.",
             evidence=[f"Those ops themselves take {share:.0%} of the step."] if share else [],
-            advice="Move them before or after the rest of the work, or compute the same with other ops.",
+            advice="Move these ops to the start or the end of the function, or replace them with ops that XLA supports.",
             ops=ops,
             gain=Gain(),
             weight=max(share, NOTE_WEIGHT),

@@ -1,0 +1,161 @@
+"""The traces and compilations in a dump, grouped by the function that they are of."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from irlens.analysis.compare.labels import Labels
+from irlens.dump import Catalog, Program
+from irlens.dump.helper_functions import is_named_as_helper
+from irlens.dump.manifest import Trace
+from irlens.ir import IrlensError, Op, SourceLine, attribute_text
+
+_NAME = re.compile(
+    r"(?P<folder>.*/)?(?:(?:\d+\.)?module_\d+\.(?:a_inference_(?P<xla>.+?)_(?P<trace>\d+)__.*|(?P<jax>.+?)(?:\.\d+)?)"
+    r"|__inference_(?P<graph>.+)_\d+|(?P<plain>[^/#]+?)(?:\.\d+)?(?:#\d+)?)"
+)
+# JAX compiles these around code of the user's, whose name it does not know.
+_NAMELESS = ("jit_scan", "jit_while", "jit_cond", "jit__unnamed_function", "jit__unnamed_wrapped_function_")
+_LONGEST_CONSTANT = 200
+Kind = Literal["trace", "jax", "xla"]
+"""A trace of a `tf.function`, a compilation by JAX, or one of a `tf.function` by XLA."""
+
+
+class Aspect(NamedTuple):
+    """Something that may differ between two versions of a function."""
+
+    part: Literal["argument", "constant", "ops"]
+    name: str | int = ""
+
+
+class Version(NamedTuple):
+    """One trace or compilation."""
+
+    module: str
+    aspects: dict[Aspect, str]
+    source: SourceLine | None
+    seconds: float | None = None
+    op_kinds: frozenset[str] = frozenset()
+    """They tell two functions of one name apart where there are no source lines."""
+
+
+class Function(NamedTuple):
+    name: str
+    kind: Kind
+    versions: list[Version]
+
+
+def functions_made_often(catalog: Catalog, least: int) -> list[Function]:
+    """Those with at least this many versions."""
+    traces = catalog.manifest.traces if catalog.manifest else []
+    found = [*_traced(traces, catalog.programs, least), *_compiled(catalog.programs, least, has_traces=bool(traces))]
+    return [function for function in found if len(function.versions) >= least]
+
+
+def differences(versions: Sequence[Version]) -> dict[Aspect, list[str]]:
+    """The distinct values of each aspect that varies. The aspect with the most values comes first."""
+    aspects = dict.fromkeys(aspect for version in versions for aspect in version.aspects)
+    values = {
+        each: list(dict.fromkeys(version.aspects.get(each, "absent") for version in versions)) for each in aspects
+    }
+    return {each: found for each, found in sorted(values.items(), key=lambda item: -len(item[1])) if len(found) > 1}
+
+
+def is_python_value(value: str) -> bool:
+    """TensorFlow describes a Python number or string in a signature as `Literal[0.1]`."""
+    return "Literal[" in value
+
+
+def _traced(traces: Sequence[Trace], programs: Sequence[Program], least: int) -> Iterator[Function]:
+    """One method traced for several objects, each with its own variables, is not retraced."""
+    groups: dict[tuple[str, ...], list[Trace]] = {}
+    for trace in traces:
+        groups.setdefault((trace.function, trace.defined_at or "", trace.process, trace.variables), []).append(trace)
+    by_name = {program.name: program for program in programs}
+    for group in groups.values():
+        versions = [_traced_version(trace) for trace in group]
+        varying, source = differences(versions), versions[0].source
+        by_value = any(is_python_value(value) for values in varying.values() for value in values)
+        is_users = source is not None and not source.in_framework
+        # A function that only other functions call is rightly traced for each shape that a model has.
+        if sum(trace.ran for trace in group) >= least or (by_value and is_users):
+            for same in [versions] if varying else _with_the_same_ops(versions, by_name):
+                yield Function(group[0].function.rpartition(".")[2], "trace", same)
+
+
+def _traced_version(trace: Trace) -> Version:
+    file, _, line = (trace.defined_at or "").rpartition(":")
+    source = SourceLine(file, int(line)) if line.isdecimal() and len(line) < 20 else None
+    aspects = {Aspect("argument", name): value for name, value in trace.signature.items()}
+    return Version(trace.module or "", aspects, source, trace.seconds)
+
+
+def _with_the_same_ops(versions: list[Version], programs: Mapping[str, Program]) -> Iterable[list[Version]]:
+    """Several functions under one decorator have the wrapper's name, but not the same ops."""
+    groups: dict[object, list[Version]] = {}
+    ops: object = None
+    for version in versions:
+        if program := programs.get(version.module):  # one whose graph was left out counts as the one before
+            with contextlib.suppress(IrlensError):
+                ops = frozenset((op.kind, op.source) for c in program.stages[0].read().values() for op in c.ops)
+        groups.setdefault(ops, []).append(version)
+    return groups.values()
+
+
+def _compiled(programs: Sequence[Program], least: int, *, has_traces: bool) -> Iterator[Function]:
+    """Where a capture has listed the traces, what is left to find is one trace that XLA compiled many times."""
+    groups: dict[tuple[str, Kind, object], dict[Program, str | None]] = {}
+    for program in programs:
+        match = _NAME.fullmatch(program.name)
+        if not match or (match["graph"] and has_traces) or (match["plain"] and not program.is_hlo):
+            continue
+        kind: Kind = "xla" if match["xla"] else "trace" if match["graph"] else "jax"
+        name = match["xla"] or match["jax"] or match["graph"] or match["plain"]
+        origin = match["folder"], match["trace"] if has_traces else None
+        groups.setdefault((name, kind, origin), {})[program] = match["trace"]
+    for (name, kind, _), trace_of in groups.items():
+        if len(trace_of) < least:
+            continue
+        was_retraced = kind == "xla" and len(set(trace_of.values())) > 1
+        by_function: dict[object, list[Version]] = {}
+        for program in trace_of:
+            with contextlib.suppress(IrlensError):
+                if version := _compiled_version(program, name):
+                    by_function.setdefault(version.source or version.op_kinds, []).append(version)
+        for versions in by_function.values():
+            yield Function(name.removeprefix("jit_"), "trace" if was_retraced else kind, versions)
+
+
+def _compiled_version(program: Program, name: str) -> Version | None:
+    """None for one of JAX's own functions: eager code compiles `add` for each shape, and nothing can be done about that."""
+    module = program.stages[0].read()
+    ops = module[module.entry].ops if module.entry else []
+    is_jitted, function = name.startswith("jit_"), name.removeprefix("jit_")
+    frames = {frame for op in ops for frame in op.stack if not frame.in_framework}
+    own = [frame for frame in frames if _plain(frame.function.rpartition(".")[2]) == _plain(function)]
+    # Older JAX gives only a file and a line, and a dump may have no metadata at all.
+    has_functions = any(frame.function for op in ops for frame in op.stack)
+    if name in _NAMELESS or not is_jitted or not has_functions:
+        own = own or [line for op in ops if (line := op.source) and not line.in_framework]
+    if is_jitted and (not own if has_functions else is_named_as_helper(function, program)):
+        return None
+    aspects = {}
+    for index, op in enumerate(op for op in ops if op.traits.parameter):
+        aspects[Aspect("argument", _argument_name(op, index, program))] = str(op.shape)
+    for number, op in enumerate((op for op in ops if op.traits.constant), 1):
+        aspects[Aspect("constant", number)] = attribute_text(op.form.attributes.get("value", ""))[:_LONGEST_CONSTANT]
+    aspects[Aspect("ops")] = str(Labels(module).computation(module.entry or ""))
+    return Version(program.name, aspects, min(own, default=None), op_kinds=frozenset(op.kind for op in ops))
+
+
+def _argument_name(parameter: Op, index: int, program: Program) -> str | int:
+    if parameter.origin not in ("", "XLA_Args"):
+        return parameter.origin
+    return index if program.is_hlo else parameter.name
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"\W", "_", name).strip("_")
