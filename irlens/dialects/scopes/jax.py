@@ -53,7 +53,7 @@ def _joined(names: Sequence[str]) -> str:
 
 
 def _is_users(steps: Sequence[_Step], stack: Stack) -> bool:
-    """Of the last step. The user may have a function of the same name as the one of JAX's that it calls."""
+    """Whether the last step is the user's function. It may have the same name as a function of JAX's that it calls."""
     function = steps[-1].name
     if not any(frame.function for frame in stack):
         return not re.fullmatch(_OWN_FUNCTION, function)
@@ -80,7 +80,8 @@ def _parse(name: str) -> tuple[tuple[_Step, ...], Phase | None]:
             in_loop = previous == "while" and step.name in ("body", "cond", "body_pred")
             if step.is_function or not (in_loop or re.fullmatch(_WRAPPER, step.name)):
                 steps.append(step)
-            transformations |= {step.name} & {_RECOMPUTED}
+            if step.name == _RECOMPUTED:
+                transformations.add(_RECOMPUTED)
             previous = step.name
     return tuple(steps), _phase(transformations)
 
@@ -95,7 +96,8 @@ def _unwrapped(segment: str, transformations: set[str], depth: int) -> Iterator[
     """The names inside a segment such as `transpose(jvp(Model))`. Its transformations are added to the set."""
     head, bracket, inner = segment.partition("(")
     if not bracket or not segment.endswith(")") or not head.isidentifier() or depth > _MOST_NESTING:
-        yield from [_Step(segment)] if segment else []
+        if segment:
+            yield _Step(segment)
     elif head in _JITS:
         yield _Step(inner[:-1], is_function=True)
     else:
@@ -105,7 +107,7 @@ def _unwrapped(segment: str, transformations: set[str], depth: int) -> Iterator[
 
 
 def _split(name: str) -> list[str]:
-    """At the slashes that are in no bracket."""
+    """Splits at the slashes that are outside all brackets."""
     segments: list[str] = []
     depth = 0
     for piece in name.split("/"):

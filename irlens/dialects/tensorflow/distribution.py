@@ -28,12 +28,10 @@ class TensorFlowDistribution(Distribution):
         if kind is None:
             return ()
         group_size = _group_size(op, facts)
-        read, written = (
-            fact.shape.bytes if fact.shape else None
-            for fact in ((facts.operands(op) or [facts.of(op)])[0], facts.of(op))
-        )
-        if op.kind == "CollectiveBcastRecvV2":  # its operands only name the group
-            read = None
+        result, operands = facts.of(op), facts.operands(op)
+        # A CollectiveBcastRecvV2's operands only name the group.
+        operand = operands[0] if operands and op.kind != "CollectiveBcastRecvV2" else result
+        read, written = (fact.shape.bytes if fact.shape else None for fact in (operand, result))
         if kind == "all-gather" and written is None:
             read = read * group_size if read and group_size else None
         return [Exchange(kind, max(read or 0, written or 0) or None, group_size)]

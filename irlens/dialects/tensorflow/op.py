@@ -42,7 +42,7 @@ class TensorFlowOp(Op):
         return results[0] if len(results) == 1 else Shape.tuple_of(tuple(results))
 
     def result_position(self, result: str, index: int) -> tuple[int, ...]:
-        """Where a tensor of a named result stands among all the op's tensors. Empty for an op that irlens lacks."""
+        """The position of a named result's tensor among all the op's tensors. Empty for an op of an unknown kind."""
         for known in self.signature.results if self.signature else ():
             if known.name == result:
                 return (index,)
@@ -70,7 +70,7 @@ class TensorFlowOp(Op):
 
 @lru_cache(maxsize=1 << 12)
 def _shared_shape(dtype: str, dims: tuple[int | None, ...] | None) -> Shape:
-    """A shape remembers its size once asked."""
+    """Equal shapes are one object, so that their size is computed once."""
     return Shape(dtype, dims)
 
 

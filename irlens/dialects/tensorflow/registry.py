@@ -29,8 +29,9 @@ class Result(NamedTuple):
         if isinstance(given, tuple):
             return [dtype if isinstance(dtype, DType) else "" for dtype in given]
         count = attributes.get(self.count_attribute, 1)
-        known = isinstance(count, int) and count <= _MOST_RESULTS
-        return [given if isinstance(given, DType) else ""] * (count if known and isinstance(count, int) else 1)
+        if not isinstance(count, int) or count > _MOST_RESULTS:
+            count = 1
+        return [given if isinstance(given, DType) else ""] * count
 
 
 class Signature(NamedTuple):

@@ -1,20 +1,32 @@
 """Shapes through the common TensorFlow ops, for graphs that record them only on their arguments.
 
-A rule gets an op and the facts of its operands, and gives the dimensions of its results. It may raise on anything
-that it does not know: the result is then unknown.
+A rule gets an op and the facts of its operands, and gives the dimensions of its results. A size that it cannot
+tell is None. If it cannot tell the rank either, it raises `UnknownShape`.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import zip_longest
-from typing import Any
 
+from irlens.dialects.tensorflow.operands import (
+    Dims,
+    as_dims,
+    attribute,
+    broadcast,
+    dims,
+    einsum_sizes,
+    is_constant,
+    known,
+    matrices,
+    numbers,
+    sizes,
+    slices,
+)
 from irlens.ir import Op
-from irlens.ir.facts import Fact, UnknownShape
+from irlens.ir.facts import Fact
 
-Dims = Sequence[int | None]
+_MOST_RESULTS = 1 << 20
 Rule = Callable[[Op, list[Fact]], list[Dims]]
 RULES: dict[str, Rule] = {}
 
@@ -53,65 +65,31 @@ def rule(*kinds: str) -> Callable[[Rule], Rule]:
     return register
 
 
-def dims(fact: Fact) -> list[Any]:
-    if fact.dims is None:
-        raise UnknownShape
-    return list(fact.dims)
-
-
-def numbers(fact: Fact) -> tuple[int, ...]:
-    if fact.numbers is None:
-        raise UnknownShape
-    return fact.numbers
-
-
-def as_dims(fact: Fact) -> list[int | None]:
-    """A shape that is given as a tensor."""
-    values = [None] * dims(fact)[0] if fact.values is None and dims(fact)[0] < 64 else fact.values
-    return [value if isinstance(value, int) and value >= 0 else None for value in values]  # type: ignore[union-attr]
-
-
-def attribute(op: Op, name: str, default: Any = None) -> Any:
-    return op.attributes.get(name, default)
-
-
-def broadcast(*shapes: Dims) -> Dims:
-    columns = zip_longest(*(reversed(shape) for shape in shapes), fillvalue=1)
-    return [next((n for n in sizes if n not in (1, None)), None if None in sizes else 1) for sizes in columns][::-1]
-
-
-def _first(index: int) -> Rule:
+def _like(index: int) -> Rule:
+    """The result has this operand's shape."""
     return lambda _, inputs: [dims(inputs[index])]
 
 
-def _given(index: int) -> Rule:
+def _given_by(index: int) -> Rule:
+    """This operand's value is the result's shape."""
     return lambda _, inputs: [as_dims(inputs[index])]
 
 
-RULES |= dict.fromkeys(
-    (
-        *UNARY,
-        *"BiasAdd Cumsum Cumprod ReverseV2 Roll MatrixBandPart MaxPoolGrad MaxPool3DGrad TensorScatterUpdate".split(),
-    ),
-    _first(0),
-)
-RULES |= dict.fromkeys(("TensorScatterAdd", "Assign", "AssignAdd", "AssignSub", "Cholesky", "MatrixInverse"), _first(0))
-RULES |= dict.fromkeys((*RANDOM, "Fill", "Empty", "StridedSliceGrad", "AvgPoolGrad", "AvgPool3DGrad"), _given(0))
-RULES |= dict.fromkeys(
-    ("Conv2DBackpropInput", "Conv3DBackpropInputV2", "DepthwiseConv2dNativeBackpropInput"), _given(0)
-)
-RULES |= dict.fromkeys(
-    ("Conv2DBackpropFilter", "Conv3DBackpropFilterV2", "DepthwiseConv2dNativeBackpropFilter"), _given(1)
-)
-RULES |= {"Select": _first(1), "BroadcastTo": _given(1), "ScatterNd": _given(2)}
-RULES |= dict.fromkeys(
-    ("L2Loss", "StringFormat", "Size", "Rank", "TensorListLength", "VarIsInitializedOp"), lambda *_: [[]]
-)
-RULES |= dict.fromkeys(BINARY, lambda _, inputs: [broadcast(*map(dims, inputs))])
-RULES |= dict.fromkeys(("Shape", "ShapeN"), lambda _, inputs: [[len(dims(fact))] for fact in inputs])
-RULES |= {"ConcatOffset": lambda _, inputs: [dims(fact) for fact in inputs[1:]]}
-RULES |= {"BroadcastArgs": lambda _, inputs: [[max(dims(fact)[0] for fact in inputs)]]}
-RULES |= {"StatelessRandomGetKeyCounter": lambda *_: [[1], [2]]}
+_LIKE_FIRST = """BiasAdd Cumsum Cumprod ReverseV2 Roll MatrixBandPart MaxPoolGrad MaxPool3DGrad TensorScatterUpdate
+    TensorScatterAdd Assign AssignAdd AssignSub Cholesky MatrixInverse""".split()
+rule(*UNARY, *_LIKE_FIRST)(_like(0))
+rule("Select")(_like(1))
+rule(*RANDOM, "Fill", "Empty", "StridedSliceGrad", "AvgPoolGrad", "AvgPool3DGrad")(_given_by(0))
+rule("Conv2DBackpropInput", "Conv3DBackpropInputV2", "DepthwiseConv2dNativeBackpropInput")(_given_by(0))
+rule("Conv2DBackpropFilter", "Conv3DBackpropFilterV2", "DepthwiseConv2dNativeBackpropFilter")(_given_by(1))
+rule("BroadcastTo")(_given_by(1))
+rule("ScatterNd")(_given_by(2))
+rule("L2Loss", "StringFormat", "Size", "Rank", "TensorListLength", "VarIsInitializedOp")(lambda *_: [[]])
+rule(*BINARY)(lambda _, inputs: [broadcast(*map(dims, inputs))])
+rule("Shape", "ShapeN")(lambda _, inputs: [[len(dims(fact))] for fact in inputs])
+rule("ConcatOffset")(lambda _, inputs: [dims(fact) for fact in inputs[1:]])
+rule("BroadcastArgs")(lambda _, inputs: [[max(sizes(fact)[0] for fact in inputs)]])
+rule("StatelessRandomGetKeyCounter")(lambda *_: [[1], [2]])
 
 
 @rule(*REDUCTIONS)
@@ -122,54 +100,32 @@ def _reduce(op: Op, inputs: list[Fact]) -> list[Dims]:
     return [kept if attribute(op, "keep_dims") else [size for axis, size in enumerate(shape) if axis not in axes]]
 
 
-def matrices(op: Op, inputs: list[Fact]) -> tuple[list[Any], list[Any]]:
-    """Both operands of a product, as `[..., m, k]` and `[..., k, n]`."""
-    left, right = dims(inputs[0]), dims(inputs[1])
-    for shape, flags in ((left, ("transpose_a", "adj_x")), (right, ("transpose_b", "adj_y"))):
-        if any(attribute(op, flag) for flag in flags):
-            shape[-2:] = shape[-1], shape[-2]
-    return left, right
-
-
 @rule(*MATMULS)
 def _matmul(op: Op, inputs: list[Fact]) -> list[Dims]:
     left, right = matrices(op, inputs)
     return [[*broadcast(left[:-2], right[:-2]), left[-2], right[-1]]]
 
 
-def einsum_sizes(op: Op, inputs: list[Fact]) -> tuple[dict[str, Any], list[str]]:
-    """The size of each label, and the result's labels. An ellipsis stands for labels `-1`, `-2` and so on."""
-    terms, _, result = attribute(op, "equation").partition("->")
-    sizes: dict[str, Any] = {}
-
-    def labels(term: str, hidden: int) -> list[str]:
-        before, ellipsis, after = term.partition("...")
-        return [*before, *(str(n) for n in range(-hidden, 0) if ellipsis), *after]
-
-    for term, fact in zip(terms.split(","), inputs):
-        for label, size in zip(labels(term, len(dims(fact)) - len(term) + 3), dims(fact), strict=True):
-            sizes[label] = size if sizes.get(label, 1) in (1, None) else sizes[label]
-    return sizes, labels(result, sum(label.startswith("-") for label in sizes))
-
-
 @rule("Einsum")
 def _einsum(op: Op, inputs: list[Fact]) -> list[Dims]:
-    sizes, result = einsum_sizes(op, inputs)
-    return [[sizes[label] for label in result]]
+    by_label, result = einsum_sizes(op, inputs)
+    return [[by_label[label] for label in result]]
 
 
 def _channels_first(op: Op) -> bool:
     return str(attribute(op, "data_format", "")).startswith("NC")
 
 
-def _windows(op: Op, image: list[Any], window: Sequence[int], channels: int | None) -> list[Dims]:
+def _windows(op: Op, image: list[int | None], window: Sequence[int], channels: int | None) -> list[Dims]:
     axes = range(2, len(image)) if _channels_first(op) else range(1, len(image) - 1)
     strides, padding = attribute(op, "strides"), attribute(op, "padding")
-    for axis, size in zip(axes, window, strict=True):
-        span = (size - 1) * attribute(op, "dilations", [1] * 5)[axis] + 1
+    for axis, width in zip(axes, window, strict=True):
+        if (size := image[axis]) is None:
+            continue
+        span = (width - 1) * attribute(op, "dilations", [1] * 5)[axis] + 1
         pads = sum(attribute(op, "explicit_paddings")[2 * axis : 2 * axis + 2]) if padding == "EXPLICIT" else 0
-        if image[axis] is not None:
-            image[axis] = -(-(image[axis] + (0 if padding == "SAME" else pads - span + 1)) // strides[axis])
+        positions = size if padding == "SAME" else size + pads - span + 1
+        image[axis] = -(-positions // strides[axis])  # rounded up
     if channels:
         image[1 if _channels_first(op) else -1] = channels
     return [image]
@@ -177,7 +133,7 @@ def _windows(op: Op, image: list[Any], window: Sequence[int], channels: int | No
 
 @rule("Conv2D", "Conv3D", "DepthwiseConv2dNative")
 def _convolution(op: Op, inputs: list[Fact]) -> list[Dims]:
-    kernel = dims(inputs[1])
+    kernel = sizes(inputs[1])
     return _windows(op, dims(inputs[0]), kernel[:-2], kernel[-1] * (kernel[-2] if "Depthwise" in op.kind else 1))
 
 
@@ -216,81 +172,73 @@ def _transpose(_: Op, inputs: list[Fact]) -> list[Dims]:
     return [[dims(inputs[0])[axis] for axis in numbers(inputs[1])]]
 
 
-def _inserted(shape: list[Any], axis: int, size: int | None) -> list[Dims]:
+def _inserted(shape: list[int | None], axis: int, size: int | None) -> list[Dims]:
     shape.insert(axis % (len(shape) + 1), size)
     return [shape]
 
 
-RULES["ExpandDims"] = lambda _, inputs: _inserted(dims(inputs[0]), numbers(inputs[1])[0], 1)
-RULES["Pack"] = lambda op, inputs: _inserted(dims(inputs[0]), attribute(op, "axis", 0), len(inputs))
-RULES["OneHot"] = lambda op, inputs: _inserted(dims(inputs[0]), attribute(op, "axis", -1), numbers(inputs[1])[0])
-RULES["Tile"] = lambda _, inputs: [[size and size * times for size, times in zip(dims(inputs[0]), numbers(inputs[1]))]]
-RULES["TopKV2"] = lambda _, inputs: [[*dims(inputs[0])[:-1], numbers(inputs[1])[0]]] * 2
-RULES["GatherNd"] = lambda _, inputs: [dims(inputs[1])[:-1] + dims(inputs[0])[dims(inputs[1])[-1] :]]
-RULES["Range"] = lambda _, inputs: [[len(range(*(numbers(fact)[0] for fact in inputs)))]]
-RULES["UnsortedSegmentSum"] = lambda _, inputs: [[*numbers(inputs[2]), *dims(inputs[0])[len(dims(inputs[1])) :]]]
+rule("ExpandDims")(lambda _, inputs: _inserted(dims(inputs[0]), numbers(inputs[1])[0], 1))
+rule("Pack")(lambda op, inputs: _inserted(dims(inputs[0]), attribute(op, "axis", 0), len(inputs)))
+rule("OneHot")(lambda op, inputs: _inserted(dims(inputs[0]), attribute(op, "axis", -1), numbers(inputs[1])[0]))
+rule("TopKV2")(lambda _, inputs: [[*dims(inputs[0])[:-1], numbers(inputs[1])[0]]] * 2)
+rule("Range")(lambda _, inputs: [[len(range(*(numbers(fact)[0] for fact in inputs)))]])
+rule("UnsortedSegmentSum")(lambda _, inputs: [[*numbers(inputs[2]), *dims(inputs[0])[len(dims(inputs[1])) :]]])
+
+
+def _plus(size: int | None, more: int) -> int | None:
+    return None if size is None else size + more
+
+
+@rule("Tile")
+def _tile(_: Op, inputs: list[Fact]) -> list[Dims]:
+    return [[None if size is None else size * times for size, times in zip(dims(inputs[0]), numbers(inputs[1]))]]
 
 
 @rule("Squeeze")
 def _squeeze(op: Op, inputs: list[Fact]) -> list[Dims]:
     shape = dims(inputs[0])
-    axes = {axis % len(shape) for axis in attribute(op, "squeeze_dims", ())}
-    return [[size for axis, size in enumerate(shape) if (axis not in axes if axes else size + 0 != 1)]]
+    if axes := {axis % len(shape) for axis in attribute(op, "squeeze_dims", ())}:
+        return [[size for axis, size in enumerate(shape) if axis not in axes]]
+    return [[size for size in sizes(inputs[0]) if size != 1]]
 
 
 @rule("Unpack")
 def _unpack(op: Op, inputs: list[Fact]) -> list[Dims]:
     shape = dims(inputs[0])
     del shape[attribute(op, "axis", 0)]
-    return [shape] * min(attribute(op, "num"), 1 << 20)
+    return [shape] * min(attribute(op, "num"), _MOST_RESULTS)
 
 
 @rule("ConcatV2")
 def _concatenate(_: Op, inputs: list[Fact]) -> list[Dims]:
     shape, axis = dims(inputs[0]), numbers(inputs[-1])[0]
-    shape[axis] = sum(dims(fact)[axis] for fact in inputs[:-1])
+    parts = [dims(fact)[axis] for fact in inputs[:-1]]
+    shape[axis] = None if None in parts else sum(filter(None, parts))
     return [shape]
 
 
-@rule("Split", "SplitV")
-def _split(op: Op, inputs: list[Fact]) -> list[Dims]:
-    shape = dims(inputs[op.kind == "Split"])
-    axis, count = (
-        numbers(inputs[0 if op.kind == "Split" else 2])[0] % len(shape),
-        min(attribute(op, "num_split"), 1 << 20),
-    )
-    sizes = [shape[axis] // count] * count if op.kind == "Split" else list(numbers(inputs[1]))
-    return [[*shape[:axis], size if size >= 0 else shape[axis] - sum(sizes) - 1, *shape[axis + 1 :]] for size in sizes]
+@rule("Split")
+def _split_evenly(op: Op, inputs: list[Fact]) -> list[Dims]:
+    axis, shape, count = numbers(inputs[0])[0], dims(inputs[1]), min(attribute(op, "num_split"), _MOST_RESULTS)
+    whole = shape[axis]
+    shape[axis] = None if whole is None else whole // count
+    return [shape] * count
+
+
+@rule("SplitV")
+def _split_by_sizes(_: Op, inputs: list[Fact]) -> list[Dims]:
+    """A size of -1 takes what the others leave."""
+    shape, parts = dims(inputs[0]), numbers(inputs[1])
+    axis = numbers(inputs[2])[0] % len(shape)
+    rest = _plus(shape[axis], -sum(size for size in parts if size >= 0))
+    return [[*shape[:axis], size if size >= 0 else rest, *shape[axis + 1 :]] for size in parts]
 
 
 @rule("Slice")
 def _slice(_: Op, inputs: list[Fact]) -> list[Dims]:
-    sizes = enumerate(numbers(inputs[2]))
-    return [[size if size >= 0 else dims(inputs[0])[axis] - numbers(inputs[1])[axis] for axis, size in sizes]]
-
-
-def slices(op: Op, inputs: list[Fact]) -> list[Any]:
-    """A StridedSlice's index as Python would write it. What is not a constant is `NotImplemented`."""
-    count = dims(inputs[1])[0]
-    begin, end, step = (
-        [v if isinstance(v, int) else NotImplemented for v in f.values or [None] * count] for f in inputs[1:4]
-    )
-    index: list[Any] = []
-    for at in range(count):
-        masks = {
-            name
-            for name in ("begin", "end", "ellipsis", "new_axis", "shrink_axis")
-            if attribute(op, f"{name}_mask", 0) >> at & 1
-        }
-        if "ellipsis" in masks:
-            index.append(...)
-        elif "new_axis" in masks:
-            index.append(None)
-        elif "shrink_axis" in masks:
-            index.append(begin[at])
-        else:
-            index.append(slice(None if "begin" in masks else begin[at], None if "end" in masks else end[at], step[at]))
-    return index
+    """A size of -1 reaches to the end."""
+    asked = enumerate(numbers(inputs[2]))
+    return [[size if size >= 0 else _plus(dims(inputs[0])[axis], -numbers(inputs[1])[axis]) for axis, size in asked]]
 
 
 @rule("StridedSlice")
@@ -305,8 +253,7 @@ def _strided_slice(op: Op, inputs: list[Fact]) -> list[Dims]:
             shape.append(1)
         elif isinstance(item, slice):
             size = remaining.pop(0)
-            known = size is not None and NotImplemented not in (item.start, item.stop, item.step)
-            shape.append(len(range(size)[item]) if known else None)
+            shape.append(len(range(size)[item]) if size is not None and is_constant(item) else None)
         else:
             remaining.pop(0)
     return [shape + remaining]
@@ -315,12 +262,20 @@ def _strided_slice(op: Op, inputs: list[Fact]) -> list[Dims]:
 @rule("Pad", "PadV2", "MirrorPad")
 def _pad(_: Op, inputs: list[Fact]) -> list[Dims]:
     pads = numbers(inputs[1])
-    return [[size and size + sum(pads[2 * axis : 2 * axis + 2]) for axis, size in enumerate(dims(inputs[0]))]]
+    return [[_plus(size, sum(pads[2 * axis : 2 * axis + 2])) for axis, size in enumerate(dims(inputs[0]))]]
 
 
 @rule("Gather", "GatherV2", "ResourceGather")
 def _gather(op: Op, inputs: list[Fact]) -> list[Dims]:
     table = dims(Fact(inputs[0].held) if op.kind == "ResourceGather" else inputs[0])
-    batch = attribute(op, "batch_dims", 0)
+    indices, batch = dims(inputs[1]), attribute(op, "batch_dims", 0)
+    if batch < 0:
+        batch += len(indices)
     axis = numbers(inputs[2])[0] % len(table) if op.kind == "GatherV2" else batch
-    return [table[:axis] + dims(inputs[1])[batch:] + table[axis + 1 :]]
+    return [table[:axis] + indices[batch:] + table[axis + 1 :]]
+
+
+@rule("GatherNd")
+def _gather_by_coordinates(_: Op, inputs: list[Fact]) -> list[Dims]:
+    *batch, depth = dims(inputs[1])
+    return [batch + dims(inputs[0])[known(depth) :]]

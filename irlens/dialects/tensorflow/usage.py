@@ -6,8 +6,9 @@ import math
 import re
 
 from irlens.dialects.tensorflow import shapes
+from irlens.dialects.tensorflow.operands import attribute, einsum_sizes, known, matrices, sizes
 from irlens.dialects.tensorflow.traits import PYTHON_CALLS
-from irlens.dialects.tensorflow.values import HANDLES
+from irlens.dialects.tensorflow.values import UNSIZED
 from irlens.ir import Op
 from irlens.ir.dialect import Facts, Meter
 from irlens.ir.facts import UNKNOWABLE, Fact, UnknownShape
@@ -38,13 +39,11 @@ _PER_ELEMENT = {
     **dict.fromkeys(
         (*shapes.REDUCTIONS, "BiasAddGrad", "Cumsum", "Cumprod", "UnsortedSegmentSum", "TopKV2", "AssignAdd"), 1
     ),
-    **{
-        "L2Loss": 2,
-        "Softmax": 4,
-        "LogSoftmax": 4,
-        "SoftmaxCrossEntropyWithLogits": 7,
-        "SparseSoftmaxCrossEntropyWithLogits": 6,
-    },
+    "L2Loss": 2,
+    "Softmax": 4,
+    "LogSoftmax": 4,
+    "SoftmaxCrossEntropyWithLogits": 7,
+    "SparseSoftmaxCrossEntropyWithLogits": 6,
     **{kind: 9 if "Grad" in kind else 6 for kind in shapes.RULES if "BatchNorm" in kind},
 }
 # By a product's type: its precision, and how many real products it takes. TensorFlow allows TF32 by default.
@@ -62,7 +61,7 @@ def _bytes(fact: Fact) -> int:
     """A tensor whose type is unknown is taken as 32-bit."""
     if fact.shape is None:
         raise UnknownShape
-    tensors = (array for array in fact.shape.arrays if array.dtype not in HANDLES)
+    tensors = (array for array in fact.shape.arrays if array.dtype not in UNSIZED)
     return sum(array.bytes or 4 * _count(Fact(array)) for array in tensors)
 
 
@@ -71,7 +70,7 @@ def _known_bytes(*facts: Fact) -> int:
 
 
 def _count(fact: Fact) -> int:
-    count = int(math.prod(shapes.dims(fact.at((0,)))))
+    count = math.prod(sizes(fact.at((0,))))
     if count >= 2**63:  # more than TensorFlow can count
         raise UnknownShape
     return count
@@ -94,7 +93,8 @@ def _usage(op: Op, operands: list[Fact], result: Fact) -> Usage:
         if kind in _PICKS:
             return Usage(bytes=2 * _bytes(result))
         if _UPDATE.fullmatch(kind):
-            # Each variable is read and written, at the size of the gradient.
+            # Each variable is read and written, at the size of the gradient. The first takes 2 FLOPs an element, and each
+            # further one, such as an optimizer's moment, takes 4.
             gradient = max(operands, key=_bytes)
             variables = sum(bool(fact.shape and fact.shape.dtype == "resource") for fact in operands) or 1
             return Usage(_count(gradient) * (4 * variables - 2), _bytes(gradient) * (2 * variables + 1))
@@ -109,7 +109,7 @@ def _usage(op: Op, operands: list[Fact], result: Fact) -> Usage:
             return Usage(_count(result) * (len(operands) - 1 if kind == "AddN" else 1), moved)
         if re.fullmatch(r"(?:Max|Avg)Pool(?:3D)?(?:Grad)?", kind):
             pooled = operands[-1] if kind.endswith("Grad") else result
-            return Usage(_count(pooled) * math.prod(shapes.attribute(op, "ksize")), moved)
+            return Usage(_count(pooled) * math.prod(attribute(op, "ksize")), moved)
         return Usage(0, moved, gap="" if kind in _MOVES else "kind")
     except UNKNOWABLE:
         return Usage(bytes=_known_bytes(*operands, result), gap="shape")
@@ -117,12 +117,12 @@ def _usage(op: Op, operands: list[Fact], result: Fact) -> Usage:
 
 def _product_flops(op: Op, kind: str, operands: list[Fact], result: Fact) -> float | None:
     if kind in shapes.MATMULS:
-        return 2.0 * _count(result) * float(shapes.matrices(op, operands)[0][-1])
+        return 2.0 * _count(result) * known(matrices(op, operands)[0][-1])
     if kind == "Einsum":
-        return float(len(operands) * math.prod(shapes.einsum_sizes(op, operands)[0].values()))
+        return float(len(operands) * math.prod(map(known, einsum_sizes(op, operands)[0].values())))
     if not re.match(r"(?:Depthwise)?Conv[23][Dd]", kind):
         return None
     # A convolution and both its gradients do the same multiplications: one kernel window for each output element.
-    kernel = shapes.dims(result if "BackpropFilter" in kind else operands[1])
+    kernel = sizes(result if "BackpropFilter" in kind else operands[1])
     outputs = _count(operands[2] if "Backprop" in kind else result)
     return 2.0 * outputs * float(math.prod(kernel[: -2 if "Depthwise" in kind else -1]))
