@@ -52,17 +52,17 @@ def read_priority_dump(content: Content) -> FusionRun:
                 )
             except ValueError:
                 raise content.error(f"a time for '{producer}' is not a number") from None
-            slower = fused > apart + 1e-9
-            queued |= {} if slower else {producer: (fused, apart)}
-            # An empty reason withdraws the one before it.
-            run.steps.append(
-                Refusal(producer, None, f"slower fused: {fused:.6g} us fused, {apart:.6g} us unfused" * slower)
-            )
+            if fused > apart + 1e-9:
+                reason = f"slower fused: {fused:.6g} us fused, {apart:.6g} us unfused"
+            else:
+                reason = ""  # this withdraws an earlier refusal
+                queued[producer] = (fused, apart)
+            run.steps.append(Refusal(producer, None, reason))
     return run
 
 
 def _section(log: str, module: str) -> str:
-    """A capture says whose each part of its log is. The parts with no name may be any module's."""
+    """A capture marks each part of its log with a module. A part with no mark may be any module's."""
     unnamed, *parts = f"\n{log}".split(f"\n{MODULE_MARK}")
     by_module: dict[str, list[str]] = {"": [unnamed]}
     for part in parts:

@@ -8,6 +8,7 @@ from irlens.ir.records import ListedBuffer, OutOfMemory
 from irlens.ir.storage import Role
 
 _SIZE = r"(\d{1,15}(?:\.\d{1,6})?) ?([KMGTP]?)(?:i?B)?"
+_UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40, "P": 1 << 50}
 _LISTS = re.compile(r"Peak buffers:|Largest program allocations in hbm")
 _OTHER_LIST = re.compile(r"Largest program allocations in|Peak buffers:")
 _ENTRY = re.compile(rf"(?:\d\. |Buffer \d{{1,9}}:[^\n]{{0,9}}\n[^\n]{{0,200}}?)Size: {_SIZE}")
@@ -64,4 +65,4 @@ def _first(pattern: str | re.Pattern[str], text: str) -> str:
 
 def _bytes(number: str, prefix: str) -> int:
     """XLA's `G` is a GiB."""
-    return round(float(number) * (1 << 10 * ("", *"KMGTP").index(prefix)))
+    return round(float(number) * _UNITS[prefix])

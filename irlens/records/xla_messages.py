@@ -11,7 +11,7 @@ _WARNINGS = {
     "constant-folding": re.compile(r"Constant folding an instruction is taking > [^\n]*\n\s*([^\n]*)"),
     "rematerialization": re.compile(r"Involuntary full rematerialization\.[^\n]*? HLO operation:? ([^\n]*)"),
 }
-_TOOK = re.compile(r"The operation took (?:(\d{1,6})m)?(\d{1,6}(?:\.\d+)?)s")
+_TOOK = re.compile(r"The operation took (?:(\d{1,6})h)?(?:(\d{1,6})m)?(\d{1,6}(?:\.\d+)?)s")
 _LONGEST = 4000
 OUT_OF_MEMORY = "out-of-memory"
 
@@ -28,7 +28,7 @@ class XlaMessage:
     op: str = ""
     """The HLO op as it was called at the time, or the TensorFlow node that XLA refused."""
     origin: str = ""
-    """That HLO op's `op_name`, which outlasts its name."""
+    """That HLO op's `op_name`, which stays the same when XLA renames the op."""
     seconds: float | None = None
     """How long a constant took to fold."""
 
@@ -58,5 +58,6 @@ def read_warnings(log: str) -> list[XlaMessage]:
                 message.origin = origin[1] if origin else ""
                 message = found.setdefault((kind, message.op), message)
                 if took := _TOOK.search(record):
-                    message.seconds = int(took[1] or 0) * 60 + float(took[2])
+                    hours, minutes, seconds = (float(part or 0) for part in took.groups())
+                    message.seconds = hours * 3600 + minutes * 60 + seconds
     return list(found.values())

@@ -9,7 +9,9 @@ from piloting import explore
 from samples import XLA, capture, entry, nodes
 
 from irlens.analysis.measured.passes import spans_of_passes
+from irlens.formats.content import Content
 from irlens.ir.profile import Event, Lane
+from irlens.records.profile.executor_log import read_executor_log
 
 JAX_PROGRAM = """
 import jax, jax.numpy as jnp
@@ -153,6 +155,25 @@ for _ in range(4):
     assert "tiny-ops" not in {finding["rule"] for finding in ask("doctor", tmp_path / "dump")["findings"]}
 
 
+UNFUSED = entry(
+    "x = f32[4096,4096] parameter(0)",
+    "left = f32[4096,4096] sine(x)",
+    "right = f32[4096,4096] cosine(left)",
+    'ROOT slow = f32[4096,4096] custom-call(right), custom_call_target="kernel"',
+).replace("HloModule m", "HloModule m, is_scheduled=true")
+
+
+@pytest.mark.parametrize(("slow", "share"), [(200, "50%"), (19_800, None)])
+def test_unfused_traffic_is_weighed_by_the_profile(ask, write, slow, share):
+    profile = write(gpu_profile(("left", 1, 0, 100), ("right", 1, 100, 100), ("slow", 1, 200, slow)), "run.xplane.pb")
+    findings = ask("doctor", write(UNFUSED), "--profile", profile, "--device", "h100")["findings"]
+    found = [finding for finding in findings if finding["rule"] == "unfused-traffic"]
+    if share:
+        assert f"take {share} of the step" in found[0]["evidence"][0] and found[0]["basis"] == "measured"
+    else:
+        assert not found
+
+
 def test_a_trace_is_not_written_over_its_profile(refused, write):
     profile = write(gpu_profile(("left", 1, 0, 40)), "a.xplane.pb")
     assert "is an input" in refused("timeline", write(DIAMOND), "--profile", profile, "--trace", profile)
@@ -195,6 +216,13 @@ def test_the_executor_log_gives_the_order(ask, tmp_path):
     events = sorted((event for stream in result["streams"] for event in stream["events"]), key=lambda e: e["start"])
     convolutions = [event["op"] for event in events if (event["op"] or "").startswith("Conv2D")]
     assert not result["timed"] and convolutions == ["Conv2D", "Conv2D_1", "Conv2D_2", "Conv2D_3"]
+
+
+def test_an_executor_log_keeps_its_order_across_midnight(write):
+    line = "I{} 7 executor.cc:841] Process node: 2 step 1 {{{{node {}}}}} = Sin[T=DT_FLOAT](x) device: /device:CPU:0\n"
+    log = write(line.format("0101 23:59:59.500000", "before") + line.format("0102 00:00:00.250000", "after"))
+    events = read_executor_log(Content(str(log))).events
+    assert [(event.op, event.start) for event in events] == [("before", 0), ("after", 0.75)]
 
 
 def timed(start, op, iteration):

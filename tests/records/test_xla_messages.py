@@ -27,3 +27,7 @@ def test_a_warning_names_its_op_once():
         ("constant-folding", "reduce_sum.7", "jit(f)/reduce_sum", 63.5),
         ("rematerialization", "copy.5", "x", None),
     ]
+
+
+def test_folding_that_took_hours():
+    assert read_warnings(LOG.replace("1m3.5s", "2h1m3.5s"))[0].seconds == 2 * 3600 + 63.5

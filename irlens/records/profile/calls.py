@@ -14,6 +14,13 @@ class Call(NamedTuple):
     function: str
 
 
+class _Candidates(NamedTuple):
+    """The calls that an op may belong to: the last that began before it, and the one running at its start, or -1."""
+
+    latest: int
+    running: int
+
+
 def _callers(calls: list[Call]) -> list[int]:
     """For each call, the one that it began within, or -1. A `py_function` makes calls from inside a step."""
     callers: list[int] = []
@@ -32,16 +39,18 @@ def give_ops_their_calls(events: list[Event], calls: list[Call]) -> None:
     """Sets `program` and `run`, in place. The ops of a call that the profile has only a part of get neither."""
     calls = sorted(calls)
     starts, callers = [call.start for call in calls], _callers(calls)
-    found: dict[int, tuple[int, int]] = {}
+    found: dict[int, _Candidates] = {}
     for index, event in enumerate(events):
         if event.kind and not event.program and (latest := bisect_right(starts, event.start) - 1) >= 0:
             running = _running_at(event.start, latest, calls, callers)
-            # A device's kernels may well come after the call that launched them.
-            found[index] = latest, latest if running < 0 and event.lane.device != "CPU" else running
-    # An op after a call has returned is another's, as when Grappler folds a constant; unless calls are asynchronous.
-    # Those after the last call do not count, since the profile may have ended within a further one.
-    late = [running < 0 for latest, running in found.values() if running >= 0 or latest < len(calls) - 1]
+            if running < 0 and event.lane.device != "CPU":  # a device's kernel may run after its call has returned
+                running = latest
+            found[index] = _Candidates(latest, running)
+    # If most ops run after their call has returned, calls are asynchronous. Otherwise such an op belongs to no call, as
+    # when Grappler folds a constant. Ops after the last call do not count: the profile may have ended in a further one.
+    late = [each.running < 0 for each in found.values() if each.running >= 0 or each.latest < len(calls) - 1]
     is_blocking = 2 * sum(late) < len(late)
     for index, (latest, running) in found.items():
-        if (call := running if running >= 0 or is_blocking else latest) >= 0:
+        call = running if running >= 0 or is_blocking else latest
+        if call >= 0:
             events[index] = events[index]._replace(program=calls[call].function, run=str(call + 1))

@@ -33,6 +33,7 @@ _WARM_UP_MARK = "irlens first call"  # the capture hook puts this around a funct
 _TENSORFLOW_OP = re.compile(r"([A-Za-z0-9.][\w.\-/>]*):([A-Z_]\w*)")
 _TASK = "ThreadpoolListener::StartRegion"
 _CALL = "EagerLocalExecute: "
+_END = "end: "
 _EXECUTOR = "ExecutorState::Process"
 # The second is the capture hook's, in JAX's profile.
 _INPUT_WAIT = re.compile(r"IteratorGetNext\w*Op::DoCompute|irlens input")
@@ -58,10 +59,8 @@ def _parse(content: Content) -> Any:
 
 
 def _protos(space: Any) -> Iterator[tuple[str, bytes]]:
-    for plane in space.planes:
-        for entry in (
-            sorted(plane.event_metadata, key=lambda entry: entry.key) if plane.name == "/host:metadata" else ()
-        ):
+    for plane in (plane for plane in space.planes if plane.name == "/host:metadata"):
+        for entry in sorted(plane.event_metadata, key=lambda entry: entry.key):
             for stat in entry.value.stats:
                 if stat.bytes_value and re.fullmatch(r".+\(\d+\)", entry.value.name):
                     yield entry.value.name, stat.bytes_value
@@ -116,8 +115,9 @@ class _End(NamedTuple):
     task: list[float]
 
     def of(self, event: Event) -> float:
-        following = self.task[(index := bisect_right(self.task, event.end)) : index + 1]
-        return max(event.end, min([self.marked, *following]))
+        following = bisect_right(self.task, event.end)
+        end = min(self.marked, self.task[following]) if following < len(self.task) else self.marked
+        return max(event.end, end)
 
 
 class _Reader:
@@ -192,8 +192,8 @@ class _Reader:
                 self._profile.input_stages.append(Event(*self._times(event), lane, name[len(_INPUT_STAGE) :], dataset))
             elif name.startswith(_INPUT_FUNCTION):
                 self._input_steps.add(self._stats(event.stats).get("id", 0))
-            elif name.startswith("end: "):
-                self._ends.setdefault(name[5:], []).append(_End(self._times(event)[0], task or []))
+            elif name.startswith(_END):
+                self._ends.setdefault(name.removeprefix(_END), []).append(_End(self._times(event)[0], task or []))
             elif name.startswith(_CALL) and not is_input_thread:
                 self._calls.append(Call(*self._times(event), name.removeprefix(_CALL)))
             elif "hlo_op" in (stats := self._stats(event.stats)):
@@ -224,7 +224,8 @@ class _Reader:
                 yield self._xla_event(event, lane, stats)
             else:
                 match = _TENSORFLOW_OP.fullmatch(str(stats.get("tf_op", "")))
-                yield Event(*self._times(event), lane, name, *(match.groups() if match else ()))  # type: ignore[arg-type]
+                op, kind = match.groups() if match else ("", "")
+                yield Event(*self._times(event), lane, name, op, kind)
 
     def _core(self, line: Any, lane: Lane, modules: list[Any]) -> Iterator[Event]:
         """A TPU's event is named by the op's whole text, and its program by the module that is running."""
