@@ -1,4 +1,4 @@
-"""Ties the compilations that the hook saw to the modules that XLA dumped: their seconds, and their errors."""
+"""Matches the compilations that the hook saw to the modules that XLA dumped: their seconds, and their errors."""
 
 from __future__ import annotations
 
@@ -74,7 +74,7 @@ def record(events: Sequence[Event], programs: Sequence[Program], manifest: Manif
 
 
 def _add_error(manifest: Manifest, text: str, module: str | None, function: str) -> None:
-    """An error comes up again wherever its result is used, and is then no longer known to be this function's."""
+    """JAX raises an error again, without the function's name, wherever the failed result is used. It is kept once."""
     message = read_error(text)
     message.module, message.function = module, function
     if not any(each.text == text and (not function or each.module == module) for each in manifest.xla_messages):
@@ -90,7 +90,7 @@ def _writing_seconds(program: Program) -> float:
 
 
 def _time_trace(trace: Trace, first: float | None, second: float | None, manifest: Manifest) -> None:
-    """TensorFlow compiles inside a function's first call, so that is set against its second."""
+    """TensorFlow compiles inside a function's first call, so that call is compared with the second."""
     extra = None if first is None or second is None else max(first - second, 0)
     if not trace.xla or not trace.hlo:
         if extra is not None:

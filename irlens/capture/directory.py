@@ -97,7 +97,7 @@ class OutputDirectory:
         if foreign := [file for file in (earlier.dump_files(scope) if scope.is_dir() else ()) if file not in own]:
             raise IrlensError(
                 f"{self.given} has dump files that irlens did not write, or that have changed since, such as "
-                f"{foreign[0].relative_to(self.root)}. A capture would replace them or mix with them. "
+                f"{foreign[0].relative_to(self.root)}. A new capture would replace them or get mixed up with them. "
                 "Move them, or choose another directory."
             )
         own |= {self.root / name for name in _OLD_WORKING_FILES}

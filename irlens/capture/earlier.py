@@ -61,7 +61,8 @@ class Finished:
             is_inside = file.resolve() == file and self.folder in file.parents
             if is_inside and file.is_file() and file.stat().st_size == size:
                 expected = self.manifest.checksums.get(name)
-                own |= {file} if expected is None or expected == checksum(file) else set()
+                if expected is None or expected == checksum(file):
+                    own.add(file)
         return own
 
 

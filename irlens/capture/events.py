@@ -7,6 +7,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from irlens import units
 from irlens.capture.hook.irlens_hook.journal import SUFFIX
 from irlens.capture.hook.irlens_hook.tensorflow_graphs import MOST_GRAPHS_OF_ONE_FUNCTION
 from irlens.dump.manifest import InputStage, Manifest, Trace
@@ -56,11 +57,13 @@ def summarize(events: list[Event], manifest: Manifest) -> None:
                     Trace(module=module, name=name, process=folder, ran=(folder, name) in ran, **facts)
                 )
                 if not module:
-                    missed.append(f"{event['function']}: graphs after its first {MOST_GRAPHS_OF_ONE_FUNCTION} traces")
+                    missed.append(
+                        f"the graphs of {event['function']} after its first {MOST_GRAPHS_OF_ONE_FUNCTION} traces"
+                    )
     if hits := sum(event["event"] == "cache_hit" for event in events):
         missed.append(
-            f"{hits:,} of JAX's compilations came from its compilation cache, so XLA did not run for them. "
-            "Set JAX_ENABLE_COMPILATION_CACHE=false to capture them"
+            f"{units.count(hits, 'module')} that JAX took from its compilation cache. "
+            "Run again with JAX_ENABLE_COMPILATION_CACHE=false"
         )
 
 
@@ -75,18 +78,21 @@ def _pipeline(stages: list[Event]) -> list[InputStage]:
 def likely_cause(events: list[Event], manifest: Manifest) -> str:
     """Why nothing was captured."""
     if any(event["event"] == "cache_hit" for event in events):
-        return "nothing was compiled: it all came from the compilation cache"
+        return "JAX took everything from its compilation cache, so XLA compiled nothing"
     own = [event["path"] for event in events if event["event"] == "own_dump"]
     if own and any(event["event"] == "compiled" for event in events):
-        return f"the program has XLA write to {own[-1]}, and the files were not there when it ended"
+        return f"the program sets --xla_dump_to={own[-1]}, but XLA's files were not there when it ended"
     if manifest.only:
         return f"no function or module matched --only {manifest.only}"
     if manifest.exit_status:
         return f"the program ended with status {manifest.exit_status} before it traced or compiled anything"
     if "python" not in manifest.frameworks:
-        return "no Python took the hook, and XLA compiled nothing. `python -I`, `-E` and `-S` ignore it, as does a container"
+        return (
+            "irlens could not attach to any Python process, and XLA wrote nothing. Run Python without -I, -E or -S. "
+            "If the command starts a container, run irlens capture inside it"
+        )
     if "tensorflow" in manifest.frameworks:
         return "TensorFlow traced no function, so the program runs eagerly. Wrap its step in tf.function"
     if "jax" in manifest.frameworks:
         return "JAX compiled nothing. Wrap the step in jax.jit, and check that JAX_DISABLE_JIT is not set"
-    return "the program imported neither TensorFlow nor JAX, so it made no tf.function trace and no jit compilation"
+    return "the program imported neither TensorFlow nor JAX"

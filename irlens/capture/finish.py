@@ -11,24 +11,25 @@ from pathlib import Path
 
 from irlens import units
 from irlens.capture import compilations, layers, own_dumps
+from irlens.capture.compile_process import Budget
 from irlens.capture.directory import OutputDirectory
 from irlens.capture.events import Event, in_dump, likely_cause, read_events, summarize
 from irlens.capture.logs import write_logs
-from irlens.capture.second_compile import Budget, recompile
+from irlens.capture.second_compile import recompile
 from irlens.dump import Program, list_path
 from irlens.dump.manifest import Manifest
 from irlens.ir import IrlensError, Module
 
 
 def finish(directory: OutputDirectory, manifest: Manifest, budget: Budget, earlier: Sequence[Event] = ()) -> None:
-    """A step that fails costs a line in `manifest.not_captured`. Only the last, which writes the manifest, raises."""
+    """A part that fails adds a line to `manifest.not_captured`. Only a failure to write the manifest raises."""
     work, scratch, missed = directory.work, directory.scratch, manifest.not_captured
     if not scratch.exists():
-        missed.append(f"what came before the program removed or emptied {directory.given}")
+        missed.append(f"the start of the run, since the program deleted the files in {directory.given}")
         scratch.mkdir(parents=True)
     events = [*earlier, *read_events(scratch)]
     summarize(events, manifest)
-    with _noting(manifest, "the program's own dump"):
+    with _noting(manifest, "the program's own XLA dump"):
         missed += own_dumps.adopt(directory, events, manifest.only)
     compiled = [program for program in list_path(work).programs if program.is_hlo]
     _add_sources(work, events, compiled, manifest)
@@ -66,13 +67,13 @@ def _describe(work: Path, events: list[Event], manifest: Manifest) -> None:
     manifest.cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     manifest.captured = {program.name: [stage.name for stage in program.stages] for program in catalog.programs}
     if catalog.unreadable:
-        missed.append(f"{units.count(len(catalog.unreadable), 'file')} cut short, as when the disk is full")
-    if manifest.captured and manifest.profiled and not catalog.profiles.files:
         missed.append(
-            "a profile: it starts at a function's second call, and is written when the program exits normally"
+            f"{units.count(len(catalog.unreadable), 'file')} that irlens cannot read. The disk may have been full"
         )
+    if manifest.captured and manifest.profiled and not catalog.profiles.files:
+        missed.append("a profile. Call the step several times, and let the program exit normally")
     if not manifest.captured:
-        missed.append(likely_cause(events, manifest))
+        missed.insert(0, likely_cause(events, manifest))
     missed[:] = dict.fromkeys(missed)
 
 
@@ -84,10 +85,12 @@ def _add_sources(work: Path, events: list[Event], compiled: list[Program], manif
     from irlens.capture import sources
 
     jax_modules = {id(event): module for event, module in compilations.jax_compilations(events, compiled)}
-    known_layers = {
-        in_dump(event["folder"], event["module"] or "") if event["event"] == "trace" else jax_modules[id(event)]: known
-        for event, known in layers.at_each_event(events)
-    }
+    known_layers: dict[str | None, layers.Layers] = {}
+    for event, known_then in layers.at_each_event(events):
+        if event["event"] == "trace":
+            known_layers[in_dump(event["folder"], event["module"] or "")] = known_then
+        else:
+            known_layers[jax_modules[id(event)]] = known_then
     names = {trace.module: trace.name for trace in manifest.traces}
     graphs: dict[str, dict[str, Module]] = {}
     for file in traced_files:

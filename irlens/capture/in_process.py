@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from irlens.capture.compile_process import Budget
 from irlens.capture.directory import OutputDirectory
 from irlens.capture.finish import finish
 from irlens.capture.hook.irlens_hook import flags, jax_watch, tensorflow_watch
@@ -17,7 +18,6 @@ from irlens.capture.hook.irlens_hook.journal import Journal
 from irlens.capture.hook.irlens_hook.recompiling import Recipes, TensorFlowRecipe
 from irlens.capture.hook.irlens_hook.tensorflow_graphs import GraphWriter
 from irlens.capture.hook.irlens_hook.wrapping import wrap
-from irlens.capture.second_compile import Budget
 from irlens.dump.manifest import Manifest
 from irlens.ir import IrlensError
 
@@ -26,13 +26,14 @@ _RECOMPILE_SECONDS = 60
 
 def export_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], to: Path, overwrite: bool) -> None:
     function, args = _from_keras(function, args) if hasattr(function, "stateless_call") else (function, args)
-    if not hasattr(function, "get_concrete_function") and not hasattr(function, "lower"):
+    is_tensorflow = hasattr(function, "get_concrete_function")
+    is_jax = not is_tensorflow and callable(function) and hasattr(function, "lower")  # a str has `lower` too
+    if not is_tensorflow and not is_jax:
         raise IrlensError(
             f"export takes a tf.function, a Keras model or a jax.jit function, not a {type(function).__name__}"
         )
-    framework = sys.modules["tensorflow" if hasattr(function, "get_concrete_function") else "jax"]
+    framework = sys.modules["jax" if is_jax else "tensorflow"]
     # Tracing comes first: if the function raises, the directory is as it was.
-    is_jax = framework.__name__ == "jax"
     traced = (function.lower if is_jax else function.get_concrete_function)(*args, **kwargs)
     directory = OutputDirectory(to, overwrite=overwrite, how_to_overwrite="overwrite=True")
     journal = Journal(directory.work)
@@ -69,8 +70,9 @@ def _from_keras(model: Any, args: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]
 def _compile_jax(lowered: Any, name: str, journal: Journal) -> None:
     """XLA reads XLA_FLAGS only once, but takes the same switches as options of one compilation."""
     switches = flags.xla_flags(flags.merged_xla_flags(None, str(journal.root), None, None))
+    options = {flag.name.removeprefix("--"): True if flag.value == "true" else flag.value for flag in switches}
     with _saving_recipes(journal):
-        compiled = lowered.compile({flag[2:]: value == "true" or value for flag, value, _ in switches})
+        compiled = lowered.compile(options)
     if not any(journal.root.glob("module_*optimizations.txt")):  # it came from a cache
         before = lowered.as_text(dialect="hlo", debug_info=True)
         _write_hlo(journal, f"jit_{name.strip('<>')}", before, compiled.as_text())
@@ -82,7 +84,7 @@ def _saving_recipes(journal: Journal) -> Iterator[None]:
     original, thread = getattr(owner, attribute), threading.get_ident()
 
     def on_compile(compile_module: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        with journal.guard("What a second compile needs"):
+        with journal.guard("the input for a second compile"):
             if threading.get_ident() == thread and args[0].platform == "cpu":
                 Recipes(journal, "jax").save_jax(*jax_watch.compile_arguments((*args, *kwargs.values())))
         return compile_module(*args, **kwargs)
@@ -99,13 +101,14 @@ def _write_tensorflow(
 ) -> None:
     GraphWriter(journal).trace(concrete, function.python_function)
     if getattr(function, "_jit_compile", False):
-        with journal.guard("The HLO"):
+        with journal.guard("the HLO"):
             text = function.experimental_get_compiler_ir(*args, **kwargs)
-            name = re.sub(r"\W", "_", concrete.name.decode())
-            _write_hlo(journal, f"a{name[1:]}_", text(stage="hlo"), text(stage="optimized_hlo"))
+            # XLA's name for the trace `__inference_step_7` starts with `a_inference_step_7_`.
+            name = re.sub(r"\W", "_", concrete.name.decode()).removeprefix("_")
+            _write_hlo(journal, f"a{name}_", text(stage="hlo"), text(stage="optimized_hlo"))
             TensorFlowRecipe(concrete, Recipes(journal, "tensorflow")).save_as_traced()
     else:
-        journal.miss("the graph after Grappler: export does not run the function; `irlens capture` does")
+        journal.miss("the graph after Grappler, since export does not run the function. `irlens capture` gets it")
 
 
 def _write_hlo(journal: Journal, name: str, before: str, after: str) -> None:

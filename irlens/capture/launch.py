@@ -12,6 +12,7 @@ from pathlib import Path
 
 import re2
 
+from irlens.capture.compile_process import Budget
 from irlens.capture.directory import DiskFullError, OutputDirectory
 from irlens.capture.events import Event
 from irlens.capture.finish import finish
@@ -19,7 +20,6 @@ from irlens.capture.hook.irlens_hook import environment, flags
 from irlens.capture.hook.irlens_hook.settings import Settings
 from irlens.capture.process import hurry_on_signal, run_command
 from irlens.capture.ranks import rank_in
-from irlens.capture.second_compile import Budget
 from irlens.dump.manifest import Manifest
 from irlens.ir import IrlensError
 
@@ -67,14 +67,18 @@ def capture(request: Request, say: Callable[[str], None]) -> tuple[Path, Manifes
     except (IrlensError, OSError) as error:
         cause = error.message if isinstance(error, IrlensError) else error.strerror
         manifest.captured = {}
-        manifest.not_captured = [f"the dump could not be finished: {cause}. What there is of it is in {directory.work}"]
+        manifest.not_captured = [
+            f"the dump could not be finished: {cause}. The unfinished files are in {directory.work}"
+        ]
     return output, manifest
 
 
 @contextlib.contextmanager
 def _saying_if_slow(say: Callable[[str], None]) -> Iterator[None]:
     timer = threading.Timer(
-        _PATIENCE_SECONDS, say, ["finishing the dump. Ctrl-C skips what is left of the second compile"]
+        _PATIENCE_SECONDS,
+        say,
+        ["finishing the dump. Press Ctrl-C to finish now, without the rest of XLA's reasons for fusions"],
     )
     if os.isatty(2):
         timer.start()
@@ -101,7 +105,7 @@ def _check_patterns(request: Request) -> None:
 
 
 def _variables(request: Request, directory: OutputDirectory) -> tuple[dict[str, str], list[Event]]:
-    """The program's new variables, and what a program with no hook cannot note for itself."""
+    """The program's new environment variables, and the events that a program without the hook cannot record."""
     logs = {"instruction_fusion": 5} if request.fusion_log else {}
     if request.executor_log:
         logs["executor"] = 1

@@ -54,13 +54,14 @@ class Layers:
 
     def _around(self, name: str) -> list[Layer]:
         """The layers that an op is in, innermost first. A call or a gradient may put more names before their scopes."""
+        if not self._by_scope:
+            return []
         path = _segments(name)
-        starts = range(len(path)) if self._by_scope else ()
-        found = (
-            next((self._by_scope[path[start:end]] for start in starts[:end] if path[start:end] in self._by_scope), None)
-            for end in reversed(starts[1:])
-        )
-        layers = [layer for layer in found if layer]
+        layers = []
+        for end in range(len(path) - 1, 0, -1):
+            scope = next((path[start:end] for start in range(end) if path[start:end] in self._by_scope), None)
+            if scope:
+                layers.append(self._by_scope[scope])
         self.used |= {layer.scope: layer for layer in reversed(layers)}
         return layers
 
@@ -73,7 +74,8 @@ class Layers:
         forward_lines: dict[str, set[SourceLine]] = {}
         backward = []
         for node, stack in stacks.items():
-            if not (line := self.line_of(name := node[0])):
+            name, _function = node
+            if not (line := self.line_of(name)):
                 continue
             if _GRADIENT.match(name):
                 backward.append((node, line))

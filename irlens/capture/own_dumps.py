@@ -13,7 +13,7 @@ from irlens.capture.hook.irlens_hook.environment import files_under
 
 
 def adopt(directory: OutputDirectory, events: list[Event], only: str | None) -> list[str]:
-    """The result says what could not be had."""
+    """Copies the files into the capture. The result lists what was not captured."""
     uses_xla = {event["folder"] for event in events if event["event"] == "framework"}
     dumps: dict[str, list[Event]] = {}
     for event in events:
@@ -23,7 +23,7 @@ def adopt(directory: OutputDirectory, events: list[Event], only: str | None) -> 
     for path, notes in dumps.items():
         before = notes[0]["before"]
         if before is None:
-            missed.append(f"XLA's modules, which the program's own --xla_dump_to={path} sends out of irlens's reach")
+            missed.append(f"XLA's modules: the program sets --xla_dump_to={path}, which is not a local directory")
             continue
         source = Path(path)
         # A parent and its child may both have been told of the place, and only one of them compile.
@@ -31,7 +31,7 @@ def adopt(directory: OutputDirectory, events: list[Event], only: str | None) -> 
         new = [name for name, written in files_under(source).items() if before.get(name) != written]
         for name in new:
             target = directory.work / folder / name
-            if source == directory.root:  # it is the capture's own place, to which they will come back
+            if source == directory.root:  # they move back there when the capture is finished
                 target.parent.mkdir(parents=True, exist_ok=True)
                 (source / name).rename(target)
             elif re.search(only or "", re.sub(r"^.*?module_\d+\.", "", name)):

@@ -53,8 +53,17 @@ def rank_in(environment: Mapping[str, str]) -> Rank | None:
 def merged(manifests: Mapping[int, Manifest]) -> Manifest:
     """The manifest of the whole directory, in which each name starts with its rank's folder."""
     first = manifests[min(manifests)]
-    whole = Manifest(first.format, first.irlens, first.command, first.only, first.profiled, job=first.job)
-    whole.frameworks, whole.cores, whole.ranks = first.frameworks, first.cores, sorted(manifests)
+    whole = Manifest(
+        format=first.format,
+        irlens=first.irlens,
+        command=first.command,
+        only=first.only,
+        profiled=first.profiled,
+        job=first.job,
+        frameworks=first.frameworks,
+        cores=first.cores,
+        ranks=sorted(manifests),
+    )
     for number in whole.ranks:
         _add(whole, manifests[number], f"rank-{number}")
     return whole

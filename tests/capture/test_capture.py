@@ -14,6 +14,8 @@ import tensorflow as tf
 from samples import FIXTURES, capture, capture_command, read, structure
 
 import irlens
+from irlens.capture.events import read_events
+from irlens.capture.hook.irlens_hook.journal import Journal
 from irlens.cli.dumping import with_default_passes
 
 TENSORFLOW_PROGRAM = """
@@ -181,6 +183,16 @@ def test_export(tmp_path):
         irlens.export(model, tf.ones([1, 3]), to=tmp_path / "d")
     with pytest.raises(irlens.IrlensError, match="not a function"):
         irlens.export(step, to=tmp_path / "e")
+    with pytest.raises(irlens.IrlensError, match="not a str"):
+        irlens.export("step", to=tmp_path / "e")
+
+
+def test_a_part_of_the_hook_that_fails_is_named_as_written(tmp_path):
+    journal = Journal(tmp_path)
+    journal.scratch.mkdir()
+    with journal.guard("JAX's list of devices"):
+        raise KeyError(1)
+    assert [event["what"] for event in read_events(journal.scratch)] == ["JAX's list of devices (KeyError: 1)"]
 
 
 @pytest.mark.parametrize(

@@ -101,7 +101,7 @@ def _is_optimized(dump: Path) -> bool:
 
 
 def _in_child(files: list[Path], plan: dict[str, Any], *, until_optimized: bool) -> bool:
-    """Most of a compile is the making of machine code, which only the end of the process can stop. False on a crash."""
+    """Making machine code takes most of a compile, and only killing the process skips it. False on a crash."""
     child, dump = os.fork(), Path(plan["dump"])
     if not child:
         _compile_each(files, plan)

@@ -63,7 +63,9 @@ class Relay:
         if severity == "I" and source in self._sources:
             self._keep(source, line)
             asked = any(fnmatchcase(source, pattern) for pattern in self._also_shown)
-            hide, self._hid_last = hide or not asked or b".irlens:" in record[0], False
+            is_own_mark = b".irlens:" in record[0]
+            hide = hide or not asked or is_own_mark
+            self._hid_last = False
         if hide:
             return b""
         banner, self._banner = self._banner, b""

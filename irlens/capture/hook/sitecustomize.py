@@ -1,4 +1,4 @@
-"""Python imports this at start-up. It starts the hook, then the `sitecustomize` that it stands in front of."""
+"""Python imports this at start-up. It starts the hook, then any other `sitecustomize` that this one hides."""
 
 import importlib
 import os

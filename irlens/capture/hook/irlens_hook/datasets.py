@@ -32,11 +32,11 @@ class _Datasets:
 
     def on_dataset(self, init: Callable[..., None], dataset: Any, /, *args: Any, **kwargs: Any) -> None:
         init(dataset, *args, **kwargs)
-        with self._process.journal.guard("The line of a tf.data stage"):
+        with self._process.journal.guard("the line of a tf.data stage"):
             self._made_at[dataset] = caller_frames()
 
     def on_iterator(self, create: Callable[..., Any], iterator: Any, dataset: Any) -> Any:
-        with self._process.journal.guard("A tf.data pipeline"):
+        with self._process.journal.guard("a tf.data pipeline"):
             stages = self._stages(dataset)
             # Each epoch makes the same pipeline again.
             key = repr([(stage["kind"], stage["frames"][:8]) for stage in stages])
@@ -50,10 +50,11 @@ class _Datasets:
             return take(iterator)
 
     def _stages(self, last: Any) -> list[dict[str, Any]]:
-        """Each stage after those that it reads."""
+        """From the source to the end: each stage comes after those that it reads."""
         datasets = [last]
         for dataset in datasets:
-            datasets += dataset._inputs() if len(datasets) < _MOST_STAGES else ()
+            if len(datasets) < _MOST_STAGES:
+                datasets += dataset._inputs()
         return [
             {
                 "kind": re.sub(r"^_|Dataset(?:V\d)?$", "", type(dataset).__name__),

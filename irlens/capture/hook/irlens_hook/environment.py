@@ -31,9 +31,8 @@ def xla_flags_for(own: str | None, folder: Path, settings: Settings) -> tuple[st
         return flags.flags_for_own_dump(own, settings.passes), theirs
     # The program's own dump is the capture, if it has any. Only one process can write straight into it.
     direct = theirs if folder == Path(settings.work) and not settings.ranked else ""
-    return flags.merged_xla_flags(
-        own, settings.output if direct else str(folder), settings.passes, settings.only
-    ), direct
+    target = settings.output if direct else str(folder)
+    return flags.merged_xla_flags(own, target, settings.passes, settings.only), direct
 
 
 def files_under(folder: Path) -> dict[str, int]:
@@ -68,7 +67,8 @@ class Environment:
             own, merged = json.loads(os.environ.pop(f"IRLENS_OWN_{variable}", "[null, null]"))
             if merged is not None and os.environ.get(variable) == merged:
                 del os.environ[variable]
-                os.environ.update({} if own is None else {variable: own})
+                if own is not None:
+                    os.environ[variable] = own
         os.putenv, os.unsetenv = self._on_put, self._on_unset
         self.apply()
 
@@ -103,7 +103,7 @@ class Environment:
         self._merge(os.fsdecode(name), None)
 
     def _merge(self, variable: str, own: str | None) -> None:
-        with self._journal.guard(f"What {variable} switches on"):
+        with self._journal.guard(f"the files or logs that {variable} turns on"):
             if variable == "XLA_FLAGS":
                 merged, self._own_dump = xla_flags_for(own, self._journal.folder, self._settings)
                 self.note_own_dump()

@@ -89,7 +89,7 @@ def merged_xla_flags(own: str | None, folder: str, passes: str | None, only: str
 
 
 def flags_for_own_dump(own: str | None, passes: str | None) -> str:
-    """Flags that leave the program's own dump as it is, but for what a second compile cannot make up for."""
+    """Flags that add to the program's own dump only what a second compile cannot give, and the passes asked for."""
     return _with(own, {"--xla_dump_hlo_pass_re": _passes(own, passes, _GPU_FUSION)})
 
 

@@ -1,4 +1,4 @@
-"""Tells the recorder of JAX's calls, without making the program wait for any."""
+"""Reports JAX's calls to the recorder, without making the program wait for any."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ class _Calls:
 
     def on_python_call(self, call: Callable[..., Any], executable: Any, *args: Any) -> Any:
         run = None
-        with self._guard("A profile"):
+        with self._guard("a profile"):
             name = re.sub(r"^jit\((.*)\)$", r"\1", executable.name)
             if self._recorder.usable and executable not in self._seen:
                 self._seen.add(executable)
@@ -71,12 +71,12 @@ class _Calls:
             return results
         finally:
             if run:
-                with self._guard("A profile"):
+                with self._guard("a profile"):
                     self._recorder.leave(run, self._probe(results))
 
     def _on_fast_call(self, theirs: Any, function: Any, args: Any, kwargs: Any, results: Any) -> None:
         if self._recorder.wants(id(function)):
-            with self._guard("A profile"):
+            with self._guard("a profile"):
                 name = getattr(function, "__name__", "")
                 if not name or self._process.wants(f"jit_{name}"):
                     run = self._recorder.enter(id(function), name or "a compiled function", has_begun=True)
@@ -89,7 +89,7 @@ class _Calls:
         if self._hooked:
             return
         self._hooked = True
-        with self._guard("The count of JAX's calls, so the profile may be short"):
+        with self._guard("the count of JAX's calls, so the profile may be too short"):
             api = import_module("jax._src.api")
             if hasattr(api, "_post_hook_state"):
                 state = api._post_hook_state
@@ -101,12 +101,12 @@ class _Calls:
     def on_wait(self, wait: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         """If a step donates all of its results to the next, this is the only moment at which they are seen ready."""
         result = wait(*args, **kwargs)
-        with self._guard("A profile"):
+        with self._guard("a profile"):
             self._recorder.poll()
         return result
 
     def _probe(self, results: Any) -> Callable[[], bool] | None:
-        """The smallest results are kept, until one is ready. One that was donated to a later call cannot tell."""
+        """A test for the end of a run. It keeps a few of the smallest results, since a later call may donate some."""
         arrays = [leaf for leaf in self._jax.tree_util.tree_leaves(results) if hasattr(leaf, "is_ready")]
         smallest = heapq.nsmallest(_PROBES, reversed(arrays), key=lambda array: array.size)
         return functools.partial(_any_is_ready, smallest) if smallest else None

@@ -11,13 +11,12 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from .jax_profiling import profile_jax
-from .journal import Journal
+from .journal import LONGEST_ERROR, Journal
 from .process import Process
 from .recompiling import Recipes
 from .wrapping import HOOK, wrap
 
 _MOST_TRACES = 2000
-_LONGEST_ERROR = 20_000
 
 
 def record_devices(jax: Any, journal: Journal) -> None:
@@ -42,19 +41,19 @@ def compile_arguments(args: tuple[Any, ...]) -> tuple[str, Any, Any]:
 def watch(jax: Any, process: Process) -> None:
     guard = process.journal.guard
     watcher = _Watcher(jax, process)
-    with guard("The times of JAX's tracing"):
+    with guard("the times of JAX's tracing"):
         jax.monitoring.register_event_listener(watcher.on_event)
         jax.monitoring.register_event_duration_secs_listener(watcher.on_event)
-    with guard("What JAX compiled"):
+    with guard("the list of JAX's compilations"):
         wrap(*compile_function(), watcher.on_compile)
-    with guard("The errors of JAX's runs"):
+    with guard("the errors of JAX's runs"):
         wrap(import_module("jax._src.interpreters.pxla").ExecuteReplicated, "__call__", watcher.on_call)
         wrap(jax.errors.JaxRuntimeError, "__init__", watcher.on_error)
-    with guard("The hiding of irlens's frames"):
+    with guard("tracebacks without irlens's own frames"):
         for name in ("traceback_util", "source_info_util"):
             import_module(f"jax._src.{name}").register_exclusion(HOOK)
     if process.settings.profile_seconds is not None:
-        with guard("A profile"):
+        with guard("a profile"):
             profile_jax(jax, process, process.settings.profile_seconds)
 
 
@@ -86,7 +85,7 @@ class _Watcher:
 
     def on_event(self, event: str, seconds: float = 0, **details: Any) -> None:
         step = event.rpartition("/")[2]
-        with self._journal.guard("The times of JAX's tracing"):
+        with self._journal.guard("the times of JAX's tracing"):
             if step == "cache_hits":
                 self._journal.record("cache_hit")
             name = _bare(details.get("fun_name", ""))
@@ -106,7 +105,7 @@ class _Watcher:
 
     def on_compile(self, compile_module: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         name = ""
-        with self._journal.guard("What JAX compiled"):
+        with self._journal.guard("the list of JAX's compilations"):
             name = self._before_compiling((*args, *kwargs.values()))
         started = time.perf_counter()
         error = None
@@ -114,12 +113,12 @@ class _Watcher:
         try:
             return compile_module(*args, **kwargs)
         except Exception as raised:
-            error = str(raised)[:_LONGEST_ERROR]
+            error = str(raised)[:LONGEST_ERROR]
             raise
         finally:
             self._thread.inside = False
             seconds = time.perf_counter() - started
-            with self._journal.guard("What JAX compiled"):
+            with self._journal.guard("the list of JAX's compilations"):
                 before = self._lowered.pop(_bare(name), None) or self._lowered.pop("", {})
                 if name and self._process.wants(name):
                     self._journal.record("compiled", name=name, seconds={**before, "compiling": seconds}, error=error)
@@ -131,9 +130,9 @@ class _Watcher:
             if not self._knows_devices:
                 self._knows_devices = True
                 record_devices(self._jax, self._journal)
-        with self._journal.guard("The program's own dump"):
+        with self._journal.guard("the program's own XLA dump"):
             self._process.environment.note_own_dump(dict(options.env_option_overrides).get("xla_dump_to", ""))
-        with self._journal.guard("What a second compile needs"):
+        with self._journal.guard("the input for a second compile"):
             if self._process.settings.recompile and args[0].platform == "cpu" and self._process.wants(name):
                 self._recipes.save_jax(name, module, options)
         return name
@@ -155,7 +154,7 @@ class _Watcher:
             self._record_lack_of_memory(str(error), "")
 
     def _record_lack_of_memory(self, text: str, function: str) -> None:
-        with self._journal.guard("An error of XLA's"):
+        with self._journal.guard("an error message from XLA"):
             if "RESOURCE_EXHAUSTED" in text or "Out of memory" in text:
                 name = function and f"jit_{_bare(function)}"
-                self._journal.record("error", name=name, text=text[:_LONGEST_ERROR])
+                self._journal.record("error", name=name, text=text[:LONGEST_ERROR])

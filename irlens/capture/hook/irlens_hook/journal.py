@@ -14,6 +14,8 @@ SCRATCH = ".scratch"
 """The folder, in that of an unfinished capture, for what does not go into the dump."""
 SUFFIX = ".journal"
 FIRST = "first"
+LONGEST_ERROR = 20_000
+"""The most characters to record of an error from XLA."""
 
 
 class Journal:
@@ -47,6 +49,7 @@ class Journal:
             partial.unlink(missing_ok=True)
 
     def miss(self, what: str) -> None:
+        """Notes, once, something that was not captured."""
         if what not in self._missed:
             self._missed.add(what)
             with contextlib.suppress(OSError):
@@ -54,8 +57,8 @@ class Journal:
 
     @contextlib.contextmanager
     def guard(self, what: str) -> Iterator[None]:
-        """A fault in the hook costs a line in the summary, never the user's run."""
+        """An error in the hook never stops the user's program. The summary then says "Not captured: `what`"."""
         try:
             yield
         except Exception as error:
-            self.miss(f"{what[0].lower()}{what[1:]} ({type(error).__name__}: {str(error)[:300]})")
+            self.miss(f"{what} ({type(error).__name__}: {str(error)[:300]})")

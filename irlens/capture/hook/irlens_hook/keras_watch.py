@@ -28,7 +28,7 @@ class _Layers:
         self._recorded: dict[tuple[str, str], object] = {}
 
     def on_init(self, init: Callable[..., None], layer: Any, /, *args: Any, **kwargs: Any) -> None:
-        with self._journal.guard("The line that built a layer"):
+        with self._journal.guard("the line that built a layer"):
             if id(layer) not in self._built_at:
                 self._built_at[id(layer)] = caller_frames()
                 weakref.finalize(layer, self._built_at.pop, id(layer), None)
@@ -37,7 +37,7 @@ class _Layers:
     @contextlib.contextmanager
     def on_scope(self, open_scope: Callable[[Any], Any], layer: Any) -> Iterator[Any]:
         with open_scope(layer) as opened:
-            with self._journal.guard("The name scope of a layer"):
+            with self._journal.guard("the name scope of a layer"):
                 self._record(layer)
             yield opened
 

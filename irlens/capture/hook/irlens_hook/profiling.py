@@ -35,7 +35,7 @@ class Function:
     whole_runs: int = 0
     """In the current stretch."""
     settled: bool = False
-    """It has had its runs, or will not get them."""
+    """Enough of its runs have been recorded, or no more will be."""
 
 
 class Run(NamedTuple):
@@ -78,7 +78,7 @@ class Recorder:
         return not self._closed and os.getpid() == self._process
 
     def wants(self, key: Hashable) -> bool:
-        """Whether a call is worth telling of. A run that has ended shows that those queued before it have too."""
+        """Whether to report a call. While runs are queued, any call helps: its end shows that they have ended too."""
         function = self._functions.get(key)
         return self.usable and (function is None or not function.settled or bool(self._queue))
 
@@ -92,7 +92,7 @@ class Recorder:
         with self._lock:
             now = time.monotonic()
             self._note_finished()
-            # A call that is told of late is never a function's first, though it comes under a new key.
+            # A call that is reported late is never a function's first, although it comes under a new key.
             previous = self._last_end if has_begun and self._last_end else now
             function = self._functions.setdefault(key, Function(name, last_seen=previous))
             function.calls += 1
@@ -122,18 +122,21 @@ class Recorder:
                 self._note_finished()
 
     def _consider_recording(self, function: Function) -> None:
-        is_slow = function.calls > 1 and self._is_slow(function)
         if function.settled or self._closed:
             return
-        if self._stretches < (2 * _MOST_STRETCHES if is_slow else _MOST_STRETCHES if function.calls == 1 else 0):
+        if function.calls == 1:
+            if self._stretches < _MOST_STRETCHES:
+                self._begin()
+        elif self._is_slow(function) and self._stretches < 2 * _MOST_STRETCHES:
             self._begin()
-        elif function.calls > 1:
+        else:
             function.settled = True
 
     def _is_slow(self, function: Function) -> bool:
         return function.seconds is None or function.seconds >= self._slowest_settled / 2
 
     def _note_finished(self) -> None:
+        """Runs end in order, so all up to the last that is over have ended. They share the time since the one before."""
         queued = list(self._queue)
         count = max(len(queued) - _MOST_QUEUED, 0)
         count = next((n for n in range(len(queued), count, -1) if queued[n - 1].is_over()), count)
@@ -166,8 +169,9 @@ class Recorder:
         ]
 
     def _patience(self, function: Function) -> float:
+        """How long after its last run to wait for another."""
         comes_often = function.pause * WHOLE_RUNS < self._most_seconds
-        # XLA runs some functions in the caller's thread, and such a call is told of only once it is over.
+        # XLA runs some functions in the caller's thread, and such a call is reported only once it is over.
         may_be_running = function.last_seen == self._last_end
         return max(
             _LEAST_SECONDS,
@@ -200,7 +204,7 @@ class Recorder:
 
     def _begin(self) -> None:
         self._stretches += 1
-        with self._journal.guard("A profile"):
+        with self._journal.guard("a profile"):
             self._start()
             self._recording, self._runs = True, 0
             self._began = self._last_new = time.monotonic()
@@ -209,7 +213,7 @@ class Recorder:
             threading.Thread(target=self._watch, args=[self._stretches], name="irlens", daemon=True).start()
 
     def _watch(self, stretch: int) -> None:
-        with self._journal.guard("The end of a profile"):
+        with self._journal.guard("the end of a profile"):
             while self._recording and self._stretches == stretch:
                 time.sleep(_POLL_SECONDS)
                 with self._lock:
@@ -218,7 +222,7 @@ class Recorder:
 
     def _end(self) -> None:
         self._recording = False
-        with self._journal.guard("A profile"):
+        with self._journal.guard("a profile"):
             self._journal.write(f"{self._label}-{self._stretches}.xplane.pb", self._stop())
 
     def close(self) -> None:
@@ -235,7 +239,7 @@ class Recorder:
         def theirs(start: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
             if self.usable:
                 self.close()
-                self._journal.miss("a profile from then on, since the program started a profiler of its own")
+                self._journal.miss("a profile of the rest of the run, since the program started a profiler of its own")
             return start(*args, **kwargs)
 
         wrap(owner, name, theirs)

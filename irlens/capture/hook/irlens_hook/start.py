@@ -55,29 +55,29 @@ def start() -> None:
         journal.claim()
     except OSError:  # the capture has ended, or its disk is full
         return
-    with journal.guard("The version of Python"):
+    with journal.guard("the version of Python"):
         journal.record("process", python=sys.version.split()[0])
     environment = Environment(journal, settings)
     environment.install()
     process = Process(journal, settings, environment)
 
     def after_fork() -> None:
-        with journal.guard("A forked process"):
+        with journal.guard("a forked process"):
             journal.claim()
             environment.apply()
 
     def before(name: str) -> None:
         if name in _FRAMEWORKS:
-            with journal.guard(f"The log of {name}"):
+            with journal.guard(f"the log of {name}"):
                 environment.before_framework()
 
     def after(module: ModuleType) -> None:
         name = module.__name__
         if name in _FRAMEWORKS:
-            with journal.guard(f"The version of {name}"):
+            with journal.guard(f"the version of {name}"):
                 environment.after_framework()
                 journal.record("framework", name=name, version=module.__version__)
-        with journal.guard(f"What {name.partition('.')[0]} does"):
+        with journal.guard(f"what {name.partition('.')[0]} traces and compiles"):
             import_module(f".{_WATCHERS[name]}", __package__).watch(module, process)
 
     os.register_at_fork(after_in_child=after_fork)

@@ -61,7 +61,7 @@ class GraphWriter:
         self._names[label.lower()] += 1
         number = self._names[label.lower()]
         self.modules[name] = label if number == 1 else f"{label}.{number}"
-        with self.journal.guard(f"The source of {label}"):
+        with self.journal.guard(f"the source lines of {label}"):
             graph.debug_info.CopyFrom(_stack_traces(name, graph, live_graph))
         self.stage(name, "traced", graph)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from .datasets import watch_datasets
-from .journal import Journal
+from .journal import LONGEST_ERROR, Journal
 from .native_log import LogRelay, without_profiler_lines
 from .process import Process
 from .profiling import Recorder
@@ -22,8 +22,7 @@ from .wrapping import HOOK, wrap
 
 WARM_UP_MARK = "irlens first call"
 _ENOUGH_CALLS = 30
-_LONGEST_ERROR = 20_000
-# TensorFlow reports XLA's refusal as it does any bad argument, so only the words tell.
+# TensorFlow raises the same error type for XLA's refusal as for any bad argument, so only the text tells them apart.
 _FROM_XLA = re.compile(r"tf2xla conversion failed|XLA compilation|XLA_\w+_JIT|compile-time constant|\bXLA\b")
 
 
@@ -39,7 +38,7 @@ def record_devices(tensorflow: Any, journal: Journal) -> None:
 def watch(tensorflow: Any, process: Process) -> None:
     guard = process.journal.guard
     watcher = _Watcher(tensorflow, process)
-    with guard("Tracing (which needs TensorFlow 2.14 or later)"):
+    with guard("traces, which need TensorFlow 2.14 or later"):
         tracing = internal("python.eager.polymorphic_function.tracing_compilation")
         wrap(tracing, "_create_concrete_function", watcher.on_trace)
     with guard("TensorFlow's calls"):
@@ -48,12 +47,12 @@ def watch(tensorflow: Any, process: Process) -> None:
             wrap(context, f"enable_{name}", functools.partial(watcher.on_collection, True))
             wrap(context, f"disable_{name}", functools.partial(watcher.on_collection, False))
         wrap(context, "call_function", watcher.on_call)
-    with guard("The lines of tf.data pipelines"):
+    with guard("the lines of tf.data pipelines"):
         watch_datasets(process)
-    with guard("The hiding of irlens's frames"):
+    with guard("tracebacks without irlens's own frames"):
         internal("python.util.traceback_utils")._EXCLUDED_PATHS += (HOOK,)
     if process.settings.profile_seconds is not None:
-        with guard("A profile"):
+        with guard("a profile"):
             watcher.recorder = _recorder(tensorflow, process.journal, process.settings.profile_seconds)
 
 
@@ -110,12 +109,12 @@ class _Watcher:
         started = time.perf_counter()
         concrete = trace(*args, **kwargs)
         seconds = time.perf_counter() - started
-        with self._journal.guard("A trace"):
+        with self._journal.guard("a trace"):
             name = concrete.name.decode()
             if self._process.wants(concrete.graph.name) or self._process.wants(name):
                 options = kwargs.get("tracing_options") or args[-1]
                 self._writer.trace(concrete, options.python_function, seconds)
-                with self._journal.guard("What a second compile needs"):
+                with self._journal.guard("the input for a second compile"):
                     if self._process.settings.recompile and self._writer.modules[name] and must_compile(concrete):
                         self._compiled[name] = TensorFlowRecipe(concrete, self._recipes)
                         self._compiled[name].save_as_traced()
@@ -132,7 +131,7 @@ class _Watcher:
         if "executor" in self._process.settings.logs and (relay := self._process.environment.relay):
             run = functools.partial(_marked, run, name, relay)
         if (recipe := self._compiled.get(name)) and len(recipe.shapes_seen) < MOST_GRAPHS_OF_ONE_FUNCTION:
-            with self._journal.guard("What a second compile needs"):
+            with self._journal.guard("the input for a second compile"):
                 recipe.save_call(args[0] if args else kwargs["tensor_inputs"])
         try:
             if name in self._ran:
@@ -149,16 +148,16 @@ class _Watcher:
             with self._journal.guard("TensorFlow's list of devices"):
                 record_devices(self._tensorflow, self._journal)
         self._ran.add(name)
-        with self._journal.guard("The program's own dump"):
+        with self._journal.guard("the program's own XLA dump"):
             self._process.environment.note_own_dump()
 
     def _record_error(self, name: str, error: Any) -> None:
-        with self._journal.guard("An error of XLA's"):
+        with self._journal.guard("an error message from XLA"):
             lacks_memory = isinstance(error, self._tensorflow.errors.ResourceExhaustedError)
             if name not in self._failed and (lacks_memory or _FROM_XLA.search(error.message)):
                 self._failed.add(name)
                 text = f"RESOURCE_EXHAUSTED: {error.message}" if lacks_memory else error.message
-                self._journal.record("error", name=name, text=text[:_LONGEST_ERROR])
+                self._journal.record("error", name=name, text=text[:LONGEST_ERROR])
 
     def _later_call(self, run: Callable[[], Any], name: str) -> Any:
         """A profile begins at a function's second call, so that tracing and Grappler stay out of it."""
@@ -167,27 +166,27 @@ class _Watcher:
             run = functools.partial(self._timed, run, name, "second")
         recorded = None
         if self.recorder and self.recorder.usable:
-            with self._journal.guard("A profile"):
+            with self._journal.guard("a profile"):
                 recorded = self.recorder.enter(name, self._writer.modules[name])
         try:
             return run()
         finally:
             if self.recorder and recorded:
-                with self._journal.guard("A profile"):
+                with self._journal.guard("a profile"):
                     self.recorder.leave(recorded)
 
     def _timed(self, run: Callable[[], Any], name: str, which: str) -> Any:
         started = time.perf_counter()
         result = run()
-        with self._journal.guard("The cost of a first call"):
+        with self._journal.guard("the time of a function's first call"):
             self._journal.record("call", name=name, which=which, seconds=time.perf_counter() - started)
         return result
 
     def _first_call(self, run: Callable[[], Any], context: Any, name: str) -> Any:
-        """TensorFlow optimizes a function when it first runs, and hands the result only to one collector at a time."""
-        what = f"The optimized graph of {self._writer.modules.get(name, name)}"
+        """TensorFlow optimizes a function when it first runs, and only one caller at a time can collect the result."""
+        what = f"the optimized graph of {self._writer.modules.get(name, name)}"
         if self._program_collects or not self._collecting.acquire(blocking=False):
-            self._journal.miss(f"t{what[1:]}: other graphs were being collected meanwhile")
+            self._journal.miss(f"{what}: TensorFlow was collecting other graphs at the same time")
             with self._journal.guard(what):
                 self._journal.record("ran", name=name)
             return self._timed(run, name, "first")
