@@ -183,7 +183,7 @@ def test_tensorflow_flops_by_arithmetic(ask):
 
 
 @pytest.mark.parametrize("lowered", [False, True])
-def test_a_conditional_costs_its_dearest_branch(ask, write, lowered):
+def test_a_conditional_costs_its_most_expensive_branch(ask, write, lowered):
     if lowered:
         tf.compat.v1.disable_control_flow_v2()
     try:

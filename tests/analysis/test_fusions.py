@@ -15,7 +15,7 @@ from irlens.dialects.hlo import proto_schema
 PROGRAM = """
 import jax, jax.numpy as jnp
 def shared(x):
-    y = jnp.exp(x)  # line 4: too dear to compute twice
+    y = jnp.exp(x)  # line 4: too expensive to compute twice
     return y + 1, y * 2
 def sorting(x):
     return jnp.sort(x * 3) + 1  # line 7: nothing fuses with a sort
