@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from irlens.api import Dump
 from irlens.cli import options as o
 from irlens.cli.output import report
 from irlens.cli.parameters import Argument, Option
-from irlens.formats.places import on_disk
 from irlens.ir import IrlensError
 
 
@@ -49,7 +47,7 @@ def diff(
         parse_limits(rules)  # before the slow part
     old = o.open_dump(first, batch=batch)
     new = old if second is None else o.open_dump(second, batch=batch)
-    if second is None or modules or len(stages) > 1 or _is_one_module(old) or _is_one_module(new):
+    if second is None or modules or len(stages) > 1 or old._is_one_module or new._is_one_module:
         before, after = (
             o.choose_graph(dump, modules[side] if modules else None, stages[side] if stages else None)
             for dump, side in ((old, 0), (new, -1))
@@ -67,8 +65,3 @@ def diff(
     )
     if (exit_code and result) or (verdict and verdict.failures):
         raise SystemExit(1)
-
-
-def _is_one_module(dump: Dump) -> bool:
-    """A file is set against the other side's main module, whatever the two are called."""
-    return not on_disk(dump._catalog.path).is_dir() and len(dump.modules) == 1 and not dump.modules[0].signatures
