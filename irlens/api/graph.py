@@ -191,9 +191,12 @@ class Graph:
 
         program = self._subject.program
         if len(program.stages) < 2:
-            raise IrlensError(
-                f"{program.name} has only one stage. Give the dump's directory; `irlens capture --passes` dumps every pass."
+            more = (
+                "`irlens capture --passes` dumps every pass"
+                if program.is_hlo
+                else "a capture also has Grappler's result"
             )
+            raise IrlensError(f"{program.name} has only one stage. Give the dump's directory; {more}.")
         found = self._alias(op, lines=True) if op else None
         return Passes(program.readers(), found.op.written.name if found else op)
 
@@ -202,7 +205,7 @@ class Graph:
         return self._dump.timeline(self.module, run=run, whole=whole)
 
     def fusions(self, op: str | None = None, *, log: str | os.PathLike[str] | None = None) -> Fusions:
-        """What XLA fused and what it left apart; with `op` (of any stage, or `file.py:line`), only what concerns it.
+        """What XLA fused and what it did not; with `op` (of any stage, or `file.py:line`), only what concerns it.
 
         `log` is XLA's CPU fusion log, where it is not in the dump.
         """

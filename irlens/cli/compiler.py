@@ -24,7 +24,7 @@ def fusions(
     where: o.InModule,
     shown: o.Shown,
 ) -> None:
-    """Show what XLA fused, what it left apart, and why.
+    """Show what XLA fused, what it did not, and why.
 
     Example: irlens fusions dump_dir --op model.py:42
     """

@@ -1,4 +1,4 @@
-"""Commands that say why work runs in single file: doctor, control-edges and loops."""
+"""Commands that say what to change, and why work is serial: doctor, control-edges and loops."""
 
 from __future__ import annotations
 

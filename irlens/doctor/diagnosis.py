@@ -66,7 +66,7 @@ def diagnose(catalog: Catalog, subjects: Sequence[Subject], cost: str = "auto") 
             for rule in (rule for rule in rules.RULES if case.has(rule.needs)):
                 checked[rule.looks_for] = None
                 with _noting(failures, rule.name, subject.program.name):
-                    findings += rule.check(case.estimated if rule.rests_on_estimate else case)
+                    findings += rule.check(case.estimated if rule.uses_estimate else case)
         if (dialect := subject.module.dialect).precedes_compiler:
             notes.append(f"nothing is fused yet in {dialect.name}; the rules about kernels need the optimized HLO")
         if cases:

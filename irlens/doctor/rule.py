@@ -21,7 +21,7 @@ class Rule(ABC):
     looks_for: ClassVar[str]
     """In a few words, for a report of what was checked."""
     needs: ClassVar[Need] = Need.NOTHING
-    rests_on_estimate: ClassVar[bool] = False
+    uses_estimate: ClassVar[bool] = False
     """It compares the work with a device's rates, so it is given the estimate even where there is a profile."""
     symptoms: ClassVar[tuple[str, ...]] = ()
     """The rules that the same flaw would also set off."""

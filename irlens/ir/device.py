@@ -12,7 +12,7 @@ class DeviceDescription(NamedTuple):
     """What the input leaves out is empty or 0. Rates are peaks, per second."""
 
     origin: str
-    """Where it stands, in words for a report."""
+    """Where it was found, in words for a report."""
     family: Family
     name: str = ""
     architecture: str = ""
@@ -25,3 +25,4 @@ class DeviceDescription(NamedTuple):
     vector: float = 0
     """FLOPs in 32 bits, off the matrix units."""
     products: tuple[tuple[Precision, float], ...] = ()
+    is_from_profile: bool = False

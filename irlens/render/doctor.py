@@ -87,7 +87,7 @@ def remarks(out: Document, result: Diagnosis) -> None:
     if result.unchecked:
         out.gap()
         out.paragraph(
-            f"Without a profile (`irlens capture --profile`), not checked for: {', '.join(result.unchecked)}.", hang=2
+            f"Not checked without measured times (`irlens capture --profile`): {', '.join(result.unchecked)}.", hang=2
         )
     out.notes(
         [

@@ -175,7 +175,7 @@ def axis(window: tuple[float, float], origin: float, columns: int) -> list[Span]
 
 
 def passes_title(passes: Passes) -> str:
-    order = "in single file" if passes.most_at_once == 1 else f"up to {passes.most_at_once} at once"
+    order = "one after another" if passes.most_at_once == 1 else f"up to {passes.most_at_once} at once"
     place = f" at {units.short_source(line)}" if passes.op and (line := passes.op.source) else ""
     count = units.count(len(passes.spans), "timed pass", "timed passes")
     return f"{count} through the loop {shorten(passes.loop, 44)}{place}: {order}"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from irlens import units
 from irlens.analysis.paths.why import Why
 from irlens.ir import CONTROL
 from irlens.render import words
@@ -38,9 +37,9 @@ def as_text(out: Document, result: Why, *, limit: int | None) -> None:
         out.paragraph(opposite if result.reverse else "Neither depends on the other, so they could run at once.")
     else:
         out.heading(f"{result.second} waits for {result.first} through {result.through}")
-        crossed = units.count(sum(step.via == CONTROL for step in result.path), "control edge")
+        crossed = sum(step.via == CONTROL for step in result.path)
         out.paragraph(
-            f"No route between them is all data. This one crosses {crossed}, the fewest of any."
+            f"No path of data edges joins them. The path with the fewest control edges has {crossed}."
             if result.through == CONTROL
             else "It needs a value computed from that op's result."
         )

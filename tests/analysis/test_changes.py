@@ -131,3 +131,8 @@ def test_the_two_spellings_of_a_tuple_element_are_no_difference(ask, write):
     for element, changed in (("p#1#0", 0), ("p#1#1", 1), ("p#0", 1)):
         compact = write(entry(start, f'c = f32[4] sine({element}), backend_config={{"y":2,"x":1}}'))
         assert counts(ask("diff", spelled, compact)) == counts(ask("diff", compact, spelled)) == [0, 0, changed]
+
+
+def test_shapes_that_a_gradient_left_on_a_loop_are_no_difference(cli):
+    traced = GRAPHS / "loop_with_print.traced"
+    assert cli("diff", f"{traced}.pb", f"{traced}.mlir", "--exit-code").status == 0

@@ -98,7 +98,7 @@ def _with_described_rates(model: Model, described: DeviceDescription) -> Model:
         scale = described.cores / model.cores * (described.clock / 1e9 / model.gigahertz if described.clock else 1)
     bandwidth = described.bandwidth / 1e9 or model.bandwidth
     # ROCm's profiler takes the memory's clock at half of its data rate.
-    is_rocm_profile = described.architecture.startswith("gfx") and described.origin == "the profile"
+    is_rocm_profile = described.architecture.startswith("gfx") and described.is_from_profile
     if (
         is_rocm_profile
         and described.architecture == model.architecture

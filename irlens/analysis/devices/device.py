@@ -91,6 +91,8 @@ class Device(NamedTuple):
             "host": max(usage.to_host, usage.from_host) / rates.host_link,
         }
         bound = max(times, key=times.__getitem__)
+        if bound == "memory" and usage.wire and not usage.matrix_flops:  # a CPU's devices exchange through memory
+            bound = "network"
         busy = max(times["compute"], times["memory"], times["network"], times["host"])
         return launch + busy, "unknown" if usage.gap == "call" else bound
 

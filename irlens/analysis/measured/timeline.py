@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -138,5 +139,12 @@ def _passes(tied: Sequence[Tied]) -> tuple[Passes, ...]:
     found = []
     for loop, members in nested_loops(tied).items():
         if len(spans := spans_of_passes([event for event, _ in members])) > 1:
-            found.append(Passes(loop, next((op for _, op in members if op), None), spans, _covered(spans)[1]))
+            ops = list(dict.fromkeys(op for _, op in members if op))
+            found.append(Passes(loop, _at_commonest_line(ops), spans, _covered(spans)[1]))
     return tuple(found)
+
+
+def _at_commonest_line(ops: Sequence[Op]) -> Op | None:
+    """A gradient adds a few ops to the forward loop, under its own line."""
+    lines = Counter(op.source for op in ops if op.source)
+    return max(ops, key=lambda op: lines[op.source] if op.source else 0, default=None)

@@ -64,7 +64,9 @@ class TensorFlowOp(Op):
         dims = [shape.dims for shape in shapes if isinstance(shape, Shape)] if isinstance(shapes, tuple) else []
         if not signature and not dims:
             return None
-        # Gradients add results to a loop after its shapes were recorded, so either list may be the longer.
+        # A gradient adds results to a copy of a loop. The copy may lack their shapes, and the original have them.
+        if self.traits.loop and dtypes:
+            del dims[len(dtypes) :]
         return [_shared_shape(dtype or "", known) for dtype, known in zip_longest(dtypes, dims)]
 
 

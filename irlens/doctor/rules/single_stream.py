@@ -23,7 +23,7 @@ class SingleStream(Rule):
     name = "single-stream"
     looks_for = "ops that could be batched"
     needs = Need.RUN_AS_WRITTEN
-    rests_on_estimate = True
+    uses_estimate = True
     least_parallelism = 1.4
     # Any attention layer has three ops that are alike: its projections.
     least_alike = 4

@@ -17,7 +17,7 @@ class TinyOps(Rule):
     name = "tiny-ops"
     looks_for = "launch overhead"
     needs = Need.LAUNCHES | Need.TIMES
-    rests_on_estimate = True
+    uses_estimate = True
     least_launches = 50
     least_calls = 8
 

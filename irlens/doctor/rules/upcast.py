@@ -19,7 +19,7 @@ class Upcast(Rule):
     name = "upcast"
     looks_for = "promotions to a wider type"
     needs = Need.COMPILED | Need.TIMES
-    rests_on_estimate = True
+    uses_estimate = True
     # A CPU multiplies 16-bit floats no faster, so the gain is estimated for this device.
     accelerator = "h100"
 

@@ -83,6 +83,7 @@ def _gpu(stats: _Stats) -> DeviceDescription:
         clock=1e3 * numbers.get("clock_rate", 0),
         bandwidth=numbers.get("memory_bandwidth", 0),
         capacity=int(numbers.get("memory_size", 0)),
+        is_from_profile=True,
     )
 
 
@@ -94,4 +95,5 @@ def _tpu(stats: _Stats) -> DeviceDescription:
         name=stats.texts.get("device_type_string", ""),
         bandwidth=1e9 * stats.numbers.get("peak_hbm_bw_gigabytes_per_second", 0),
         products=(("half", peak),) if peak else (),
+        is_from_profile=True,
     )
