@@ -1,18 +1,17 @@
 """`critical-path` on the StableHLO of a 48-layer transformer, against jaxlib's MLIR parsing the same file.
 
-Both are whole processes. CPU time is compared, so that a busy machine changes little. Needs JAX.
+Both are whole processes. Needs JAX.
 """
 
-import os
-import statistics
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
-from measure import ENVIRONMENT, IRLENS, PROGRAMS, Command
+from measure import IRLENS, PROGRAMS, Command, run, side_by_side
 
-RUNS = 9
+RUNS = 15
 LOWER = """
 import sys, jax, jax_models
 step, arguments, _ = jax_models.transformer(layers=int(sys.argv[1]))
@@ -33,14 +32,6 @@ with ir.Context() as context:
 """
 
 
-def cpu_seconds(command: Command) -> float:
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=ENVIRONMENT)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"failed: {' '.join(map(str, command))}")
-    return usage.ru_utime + usage.ru_stime
-
-
 def main() -> None:
     layers = sys.argv[1] if len(sys.argv) > 1 else "48"
     with tempfile.TemporaryDirectory() as folder:
@@ -48,8 +39,7 @@ def main() -> None:
             file = Path(folder, f"{form}.mlir")
             file.write_bytes(subprocess.check_output([sys.executable, "-c", LOWER, layers, form], cwd=PROGRAMS))
             commands: list[Command] = [[IRLENS, "critical-path", file], [sys.executable, "-c", PARSE, file]]
-            runs = [[cpu_seconds(command) for command in commands] for _ in range(RUNS)]
-            ours, theirs = map(statistics.median, zip(*runs))
+            ours, theirs = (side.seconds for side in side_by_side([partial(run, each) for each in commands], RUNS))
             size = file.stat().st_size / 1e6
             print(f"{form}, {size:.1f} MB: irlens {ours:.2f} s, MLIR {theirs:.2f} s, {ours / theirs:.2f} times")
 

@@ -7,6 +7,7 @@ import io
 import re
 from typing import IO
 
+from irlens.activity import checkpoint
 from irlens.formats.compression import decompressed, reading, skip
 from irlens.formats.places import on_disk, shown
 from irlens.ir import IrlensError, Location, Text
@@ -15,6 +16,7 @@ from irlens.lazy import cached_property
 MOST_BYTES = 2 << 30
 HEAD_BYTES = 1 << 16
 _HELD_UNMEASURED = 1 << 26  # a compressed file that holds more is measured first, and then read again
+_DECODED_AT_ONCE, _MOST_PARTS = 1 << 19, 100
 _BOMS = [(codecs.BOM_UTF32_LE, "utf-32"), (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16")]
 _COLOUR = re.compile(r"\x1b\[[\d;]*+[mK]")  # as in a saved terminal session or a CI log
 _FENCED = re.compile(r"^[ \t]*(?:```|~~~)[\w+\- ]*\n", re.MULTILINE)
@@ -96,8 +98,19 @@ def encoding_of(data: bytes) -> str:
     return "utf-8-sig"
 
 
+def _in_parts(data: bytes) -> str:
+    """Decoding 50 MB at once would hold up the explorer's drawing. CPython extends `text` in place, where a join copies."""
+    decoder = codecs.getincrementaldecoder(encoding_of(data))(errors="replace")
+    size = max(_DECODED_AT_ONCE, len(data) // _MOST_PARTS)
+    text = ""
+    for start in range(0, len(data), size):
+        checkpoint()
+        text += decoder.decode(data[start : start + size], final=start + size >= len(data))
+    return text
+
+
 def decode(data: bytes) -> str:
-    text = data.decode(encoding_of(data), errors="replace")
+    text = _in_parts(data)
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     if "\x1b" in text:
