@@ -61,8 +61,8 @@ def run(arguments: list[str]) -> int:
     return 2
 
 
-def main() -> None:
+def main() -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    sys.exit(run(sys.argv[1:]))
+    return run(sys.argv[1:])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import io
 import re
+from functools import partial
 from typing import IO
 
 from irlens.activity import checkpoint
@@ -84,7 +85,16 @@ class Content:
 
     @cached_property
     def text(self) -> Text:
-        return Text(self.name, _unfence(decode(self.data)), lines_before=self._lines_before)
+        return Text(self.name, _unfence(self._decode()), lines_before=self._lines_before)
+
+    def _decode(self) -> str:
+        """A plain file's bytes are never all in memory beside its text."""
+        if self.path and len(self.head) == HEAD_BYTES:
+            with reading(self.name), self.open() as file:
+                if self.size <= MOST_BYTES and decompressed(file) is file:
+                    file.seek(0)
+                    return _tidied(_decoded(file, self.size))
+        return decode(self.data)
 
 
 def encoding_of(data: bytes) -> str:
@@ -98,19 +108,27 @@ def encoding_of(data: bytes) -> str:
     return "utf-8-sig"
 
 
-def _in_parts(data: bytes) -> str:
-    """Decoding 50 MB at once would hold up the explorer's drawing. CPython extends `text` in place, where a join copies."""
-    decoder = codecs.getincrementaldecoder(encoding_of(data))(errors="replace")
-    size = max(_DECODED_AT_ONCE, len(data) // _MOST_PARTS)
-    text = ""
-    for start in range(0, len(data), size):
+def decode(data: bytes) -> str:
+    return _tidied(_decoded(io.BytesIO(data), len(data)))
+
+
+def _decoded(stream: IO[bytes], size: int) -> str:
+    """In parts, since 50 MB at once would hold up the explorer.
+
+    A join would copy it all in one go. CPython extends `text` in place, though in 3.11 only inside a `for` loop.
+    """
+    read = partial(stream.read, max(_DECODED_AT_ONCE, size // _MOST_PARTS))
+    first = read()
+    decoder = codecs.getincrementaldecoder(encoding_of(first))(errors="replace")
+    text = decoder.decode(first)
+    for part in iter(read, b""):
         checkpoint()
-        text += decoder.decode(data[start : start + size], final=start + size >= len(data))
+        text += decoder.decode(part)
+    text += decoder.decode(b"", final=True)
     return text
 
 
-def decode(data: bytes) -> str:
-    text = _in_parts(data)
+def _tidied(text: str) -> str:
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     if "\x1b" in text:

@@ -77,7 +77,7 @@ def test_source_lines_are_kept_and_a_capture_needs_no_tensorflow(tmp_path, conve
     irlens.export(tf.function(lambda x: tf.sin(x)), tf.ones([2]), to=tmp_path / "dump")
     source = read(converted(tmp_path / "dump"))["graph"].by_name["Sin"].source
     assert source.file == __file__
-    script = "import sys; sys.modules['tensorflow'] = None; from irlens.cli.main import main; main()"
+    script = "import sys; sys.modules['tensorflow'] = None; from irlens.__main__ import main; main()"
     without = [sys.executable, "-c", script, "convert"]
     assert 'name("Sin")' in subprocess.run([*without, tmp_path / "dump"], capture_output=True, text=True).stdout
     bare = subprocess.run([*without, GRAPHS / "forward_mode.traced.pb"], capture_output=True, text=True)

@@ -35,7 +35,7 @@ class Labels:
         self._module = table.dag.module
         self._scopes = self._module.dialect.scopes(self._all_names)
         self._named: dict[tuple[tuple[str, ...], Mark], Named] = {}
-        self._calls: dict[Table, tuple[str, ...]] = {}
+        self._calls: dict[tuple[Table, Op | None], tuple[str, ...]] = {}
         self._has_marks: dict[Table, bool] = {}
 
     @property
@@ -95,12 +95,12 @@ class Labels:
         return self._earlier_table.labels.of_row(old) if old and self._earlier_table else None
 
     def _calls_around(self, row: Row) -> tuple[str, ...]:
-        if row.table not in self._calls:
-            self._calls[row.table] = self._calls_around(row.parent) if row.parent else ()
-        outer = self._calls[row.table]
-        if not isinstance(row.op, Copy) or row.op.call is None:
-            return outer
-        return (*outer, *reversed([name for call in calls_around(row.op) if (name := call.mark.origin)]))
+        call = row.op.call if isinstance(row.op, Copy) else None
+        if (names := self._calls.get((row.table, call))) is None:
+            outer = self._calls_around(row.parent) if row.parent else ()
+            own = [name for each in calls_around(row.op) if (name := each.original.origin)]
+            names = self._calls[row.table, call] = (*outer, *reversed(own))
+        return names
 
     def _own_mark(self, row: Row) -> Mark:
         """XLA leaves many fusions without a name. The last named op inside then gives it."""

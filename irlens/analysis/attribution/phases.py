@@ -8,6 +8,7 @@ from irlens.analysis.execution.table import Row, Table
 from irlens.analysis.graph.dag import Dag, Link
 from irlens.analysis.runtime.resources import Resources
 from irlens.ir.scopes import Named, Phase, Scope
+from irlens.lazy import cached_property
 
 
 class Phases:
@@ -22,7 +23,7 @@ class Phases:
                 while at:
                     self._gradients[at.table].add(at.op.position)
                     at = at.parent
-        self._sides: dict[Table, tuple[set[int], set[int], set[int]]] = {}
+        self._sides = {graph: _Sides(graph.dag, gradients) for graph, gradients in self._gradients.items()}
 
     @property
     def has_gradient(self) -> bool:
@@ -32,38 +33,52 @@ class Phases:
         """`beside_gradient` is for an op that was fused with one."""
         if not (self._differentiated or beside_gradient) or (scope and scope in self._differentiated):
             return "forward"
-        after, before, feeds_update = beside_gradient, False, False
+        after, before, places = beside_gradient, False, []
         at: Row | None = row
         while at:
-            later, earlier, feeding = self._sides_of(at.table)
-            position = at.op.position
-            after, before = after or position in later, before or position in earlier
-            feeds_update = feeds_update or position in feeding
+            sides, position = self._sides[at.table], at.op.position
+            after, before = after or position in sides.later, before or position in sides.earlier
+            places.append((sides, position))
             if self._gradients[at.table] and (after or before):
                 break
             at = at.parent
         if before:
             return "backward" if after else "forward"
-        return "update" if after or feeds_update else "other"
+        return "update" if after or any(position in sides.updating for sides, position in places) else "other"
 
     def of_nameless_product(self, row: Row) -> Phase:
         """A weight's gradient is a gradient times a value of the forward pass, and only the update may use it."""
         phase = self.of(row, ())
         if phase != "update":
             return phase
-        from_gradients = self._sides_of(row.table)[0] | self._gradients[row.table]
+        from_gradients = self._sides[row.table].later | self._gradients[row.table]
         sides = {edge.source.position in from_gradients for edge in row.op.operands}
         return "backward" if len(sides) == 2 else phase
 
-    def _sides_of(self, table: Table) -> tuple[set[int], set[int], set[int]]:
-        """The ops that use a gradient, those that one uses, and all that takes part in the update."""
-        if table not in self._sides:
-            dag, gradients = table.dag, self._gradients[table]
-            later = _reached(dag.after, gradients)
-            reads = _reads_of_what_is_stored(dag, later)
-            updates = [position for position in later | reads | _reached(dag.after, reads) if dag.working[position]]
-            self._sides[table] = (later, _reached(dag.before, gradients), {*updates, *_reached(dag.before, updates)})
-        return self._sides[table]
+
+class _Sides:
+    """Where the ops of one graph stand to its gradients, by position."""
+
+    def __init__(self, dag: Dag, gradients: set[int]) -> None:
+        self._dag = dag
+        self._gradients = gradients
+
+    @cached_property
+    def later(self) -> set[int]:
+        """Those that use a gradient."""
+        return _reached(self._dag.after, self._gradients)
+
+    @cached_property
+    def earlier(self) -> set[int]:
+        """Those that a gradient uses."""
+        return _reached(self._dag.before, self._gradients)
+
+    @cached_property
+    def updating(self) -> set[int]:
+        """All that takes part in the update."""
+        dag, reads = self._dag, _reads_of_what_is_stored(self._dag, self.later)
+        updates = [position for position in self.later | reads | _reached(dag.after, reads) if dag.working[position]]
+        return {*updates, *_reached(dag.before, updates)}
 
 
 def _reads_of_what_is_stored(dag: Dag, writers: set[int]) -> set[int]:

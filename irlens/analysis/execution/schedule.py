@@ -53,6 +53,12 @@ def _channel(usage: Usage) -> str:
     return "device"
 
 
+def _has_transfers(table: Table) -> bool:
+    kinds = {op.traits for op in {op.form for op in table.dag.ops}}
+    is_async = any(traits.async_start or traits.async_end or traits.collective for traits in kinds)
+    return is_async or any(usage.is_communication for usage in set(table.usage.values()))
+
+
 class _Stream:
     """One run of one graph. It adds to `waits`."""
 
@@ -66,6 +72,8 @@ class _Stream:
 
     def run(self) -> float:
         table, dag, awaited = self._table, self._table.dag, self._awaited
+        if not (table.loops or table.branches or _has_transfers(table)):
+            return sum(table.length)
         for position in dag.order:
             needed = [transfer for source, _ in dag.before[position] for transfer in awaited.get(source, ())]
             is_async = dag.working[position] and self._is_async(position)

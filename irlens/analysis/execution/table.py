@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from irlens.analysis.graph.dag import Dag
-from irlens.analysis.graph.longest import data_only, finish_times
+from irlens.analysis.graph.longest import data_only, finish_times, times_to_end
 from irlens.ir import Op, Usage
 from irlens.ir.scopes import Scope
 from irlens.lazy import cached_property
@@ -157,7 +157,7 @@ class Table:
     def remaining(self) -> list[float]:
         """From each op's start until all that waits for it has ended."""
         dag = self.dag
-        return finish_times(dag.order[::-1], data_only(dag.after) if self.without_control else dag.after, self.length)
+        return times_to_end(dag.order, data_only(dag.before) if self.without_control else dag.before, self.length)
 
     @property
     def path(self) -> float:

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 from irlens.activity import interruptible
 from irlens.ir import CONTROL, DATA, Attribute, Computation, Edge, IrlensError, Location, Mark, Module, Op, Shape, Stack
 
 MOST_INLINED_OPS = 3_000_000
 MOST_CALL_DEPTH = 2_000
+
+
+# Marks compare by identity, and what is worked out from one is kept by it.
+_shared_mark = lru_cache(maxsize=4096)(Mark)
 
 
 class Copy(Op):
@@ -70,7 +75,9 @@ class Copy(Op):
     @property
     def mark(self) -> Mark:
         mark = self.original.mark
-        return mark if self.call is None or (stack := self.stack) is mark.stack else Mark(mark.origin, stack)
+        if self.call is None or (mark.source and not mark.source.in_framework):
+            return mark
+        return mark if (stack := self.stack) is mark.stack else _shared_mark(mark.origin, stack)
 
     @property
     def text(self) -> str:
@@ -131,7 +138,8 @@ class _Inliner:
         if self._results:
             for op in self._ops:
                 op.inputs = [self._to_result(edge) for edge in op.inputs]
-        for op in interruptible(self._ops):
+        takers = {op: None for op in interruptible(self._ops) for edge in op.inputs if edge.element}
+        for op in takers:
             self._look_through_tuples(op)
         root = top[computation.root.position] if computation.root else None
         return Computation(computation.name, list(self._ops), [top[op.position] for op in computation.parameters], root)
@@ -187,8 +195,12 @@ class _Inliner:
 
     def _copy(self, computation: Computation, call: Copy | None) -> list[Copy]:
         copies = [self._new(op, call) for op in computation.ops]
+        whole = list(map(Edge, copies))  # nearly every edge is one of these
         for copy in copies:
-            copy.inputs = [Edge(copies[source.position], kind, part) for source, kind, part in copy.original.inputs]
+            copy.inputs = [
+                Edge(copies[source.position], kind, part) if part or kind != DATA else whole[source.position]
+                for source, kind, part in copy.original.inputs
+            ]
         return copies
 
     def _expand(self, call: Copy, callee: Computation) -> list[Copy]:

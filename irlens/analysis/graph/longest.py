@@ -20,5 +20,16 @@ def finish_times(order: Sequence[int], links: Sequence[Sequence[Link]], length: 
     return finish
 
 
+def times_to_end(order: Sequence[int], before: Sequence[Sequence[Link]], length: Sequence[float]) -> list[float]:
+    """From each op's start until all that waits for it has ended."""
+    remaining: list[float] = [0] * len(before)
+    for position in interruptible(reversed(order)):
+        own = remaining[position] = remaining[position] + length[position]
+        for source, _ in before[position]:
+            if own > remaining[source]:
+                remaining[source] = own
+    return remaining
+
+
 def data_only(links: Sequence[Sequence[Link]]) -> list[list[Link]]:
     return [[link for link in own if not link[1]] for own in links]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from typing import NamedTuple, TypeVar
 
@@ -31,12 +31,11 @@ def bound_of(result: CriticalPath, step: Step) -> str | None:
 
 def breakdown(result: CriticalPath) -> Breakdown:
     def totals(key: Callable[[Step], Key]) -> tuple[tuple[Key, float, int], ...]:
-        cost: dict[Key, float] = {}
-        count: Counter[Key] = Counter()
-        for step in result.path:
-            own = key(step)
-            cost[own] = cost.get(own, 0) + step.cost
-            count[own] += 1
+        keys = list(map(key, result.path))
+        count = Counter(keys)
+        cost: dict[Key, float] = dict.fromkeys(count, 0)
+        for own, step in zip(keys, result.path):
+            cost[own] += step.cost
         return tuple((own, cost[own], count[own]) for own in sorted(cost, key=cost.__getitem__, reverse=True))
 
     return Breakdown(
@@ -65,15 +64,20 @@ def parallelism_over_time(table: Table, columns: int) -> list[float]:
         return []
     # A ramp is added where an op starts and taken away where it ends, so that a long op costs no more than a short one.
     change = [0.0] * (columns + 2)
-    ramps: dict[float, float] = defaultdict(float)
+    scale = columns / total
     for end, length, work in zip(finish, table.length, table.work):
-        if length:
-            ramps[end - length] += work / length
-            ramps[end] -= work / length
-    for moment, rate in ramps.items():
-        column, within = divmod(min(max(moment / total, 0), 1) * columns, 1)
-        change[int(column)] += rate * (1 - within)
-        change[int(column) + 1] += rate * within
+        if not length:
+            continue
+        first, last = (end - length) * scale, end * scale
+        column, rate = int(first), work / length
+        if column == int(last):  # as for nearly every op
+            change[column] += work * scale
+            change[column + 1] -= work * scale
+            continue
+        for place, step in ((first, rate), (last, -rate)):
+            whole, within = divmod(min(max(place, 0), columns), 1)
+            change[int(whole)] += step * (1 - within)
+            change[int(whole) + 1] += step * within
     level, levels = 0.0, []
     for step in change[:columns]:
         level += step

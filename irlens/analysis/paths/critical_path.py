@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 from irlens import units
 from irlens.activity import interruptible
 from irlens.analysis.execution.early_starts import earliest_end
 from irlens.analysis.execution.schedule import schedule
 from irlens.analysis.execution.table import Table
-from irlens.analysis.graph.dag import Link
+from irlens.analysis.graph.dag import Dag, Link
 from irlens.analysis.graph.inline import Copy
 from irlens.analysis.graph.longest import data_only
 from irlens.ir import CONTROL, DATA, EdgeKind, Op, SourceLine
@@ -119,9 +120,11 @@ def longest_chain(
     """Among equally long chains, one with the fewest control steps, so that no control edge is blamed for nothing."""
     dag = table.dag
     working = dag.working
+    ends = [end] if end is not None else _last_to_finish(dag, finish)
+    contenders = _on_longest_chains(before, finish, ends)
     # For each op: the working op before it on its chain, whether a control edge lies between, and how many did so far.
     best: list[tuple[int, bool, int]] = [(-1, False, 0)] * len(before)
-    for position in interruptible(dag.order):
+    for position in interruptible(filter(contenders.__contains__, dag.order)):
         top: tuple[float, int] = (-1, 0)
         for source, control in before[position]:
             previous, controlled, count = best[source]
@@ -132,9 +135,7 @@ def longest_chain(
                     count += 1
                 if (finish[source], -count) > top:
                     top, best[position] = (finish[source], -count), (previous, controlled or control, count)
-    if end is None:
-        ends = (position for position in reversed(dag.order) if working[position])
-        end = max(ends, key=lambda position: (finish[position], -best[position][2]), default=-1)
+    end = min(ends, key=lambda position: best[position][2], default=-1)
     at = end if end < 0 or working[end] else best[end][0]
     steps = []
     while at >= 0:
@@ -146,6 +147,26 @@ def longest_chain(
         )
         at = previous
     return tuple(reversed(steps))
+
+
+def _last_to_finish(dag: Dag, finish: Sequence[float]) -> list[int]:
+    """Of the working ops, the last in the order first."""
+    latest = max(compress(finish, dag.working), default=0)
+    return [position for position in reversed(dag.order) if finish[position] == latest and dag.working[position]]
+
+
+def _on_longest_chains(before: Sequence[Sequence[Link]], finish: Sequence[float], ends: Sequence[int]) -> set[int]:
+    found, pending = set(ends), list(ends)
+    while pending:
+        links, latest = before[pending.pop()], 0.0
+        for source, _ in links:
+            if finish[source] > latest:
+                latest = finish[source]
+        for source, _ in links:
+            if finish[source] == latest and source not in found:
+                found.add(source)
+                pending.append(source)
+    return found
 
 
 def ops_on_path(result: CriticalPath) -> dict[Op, None]:

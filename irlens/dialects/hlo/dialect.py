@@ -9,7 +9,6 @@ from functools import lru_cache
 
 from irlens.dialects.hlo import storage, values
 from irlens.dialects.hlo.groups import groups_of
-from irlens.dialects.hlo.op import SMALL_CALL
 from irlens.dialects.hlo.placement import HOST_COLOUR, space_of
 from irlens.dialects.hlo.traits import traits_of
 from irlens.dialects.hlo.usage import HloMeter, produced
@@ -92,10 +91,17 @@ class Hlo(Dialect):
         return [Branch(callee, index) for index, callee in enumerate(callees, 1)]
 
     def kernel_calls(self, module: Module) -> list[Op]:
-        if self.family(module):  # only the CPU's compiler makes them
-            return []
-        marked = (module[name] for name in module if module.may_hold(name, SMALL_CALL))
-        return [op for computation in marked for op in computation.ops if op.traits.kernel]
+        """Only the entry and what its calls, loops and branches run are searched: a fusion holds no such call."""
+        names, found = dict.fromkeys(filter(None, [module.entry])), list[Op]()
+        pending = list(names)
+        while pending:
+            forms = module.body(name := pending.pop()).forms
+            callers = {at: callees for at, callees in module.callees(name).items() if forms[at].traits.container}
+            found += [module[name].ops[at] for at in callers if forms[at].traits.kernel]
+            new = {callee.name: None for callees in callers.values() for callee in callees if callee.name not in names}
+            names |= new
+            pending += new
+        return found
 
     def infer(self, op: Op, facts: Facts, recorded: Shape | None) -> Fact:
         return values.infer(op, facts.operands(op)) if op.kind in values.KINDS else Fact(recorded)

@@ -14,7 +14,9 @@ from irlens.dialects.stablehlo.syntax import VALUE, File, Statement, parse, pars
 from irlens.ir import Text
 
 # A line that names its results, if the line before does not run on into it, and the next one starts another op.
-_LINE = re.compile(r"\n(?<!,\n) *+(%\w++(?::\d{1,9})?) = (.{5,}+)(?=\n *+(?:%\w++(?::\d++)? = |(?:\w++\.)?return ))")
+_LINE = re.compile(
+    r"(?a)\n(?<!,\n) *+(%\w++(?::\d{1,9})?) = (.{5,}+)(?=\n *+(?:%\w++(?::\d++)? = |(?:\w++\.)?return ))"
+)
 _ALIAS = re.compile(r"#\w++\)")
 _STAND_IN = "%0 = a.b//"
 """Padded to the length of the lines that it replaces, so that all else keeps its place."""
