@@ -33,4 +33,5 @@ async def main() -> None:
     await shoot(ROOT / "fixtures/xla/transformer-h100", None, {"tree": ["T"], "lines": ["L", "enter"]})
 
 
-asyncio.run(main())
+if __name__ == "__main__":
+    asyncio.run(main())

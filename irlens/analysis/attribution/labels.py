@@ -98,7 +98,7 @@ class Labels:
         call = row.op.call if isinstance(row.op, Copy) else None
         if (names := self._calls.get((row.table, call))) is None:
             outer = self._calls_around(row.parent) if row.parent else ()
-            own = [name for each in calls_around(row.op) if (name := each.original.origin)]
+            own = [name for each in calls_around(row.op) if (name := each.original.mark.origin)]
             names = self._calls[row.table, call] = (*outer, *reversed(own))
         return names
 
