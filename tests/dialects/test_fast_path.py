@@ -47,7 +47,8 @@ def instruction(chance, name, earlier, callees):
 def computation(chance, name, callees):
     """Small, so that some are equal. Now and then one is faulty, or has an op under a computation's name."""
     names = [f"p{chance.randrange(99)}.{index}" for index in range(chance.randint(1, 2))]
-    lines = [f"%{own} = f32[4] parameter({number})" for number, own in zip(chance.sample([0, 1], 2), names)]
+    after = chance.choice(["", ", sharding={replicated}", ', frontend_attributes={of=" parameter(7)"}'])
+    lines = [f"%{own} = f32[4] parameter({number}){after}" for number, own in zip(chance.sample([0, 1], 2), names)]
     for index in range(chance.randint(0, 3)):
         own = chance.choice([f"op.{index}"] * 30 + names[:1] + callees[:1])
         extra = chance.choice(EXTRAS) if chance.random() < 0.2 else ""

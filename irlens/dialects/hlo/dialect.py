@@ -95,10 +95,9 @@ class Hlo(Dialect):
         names, found = dict.fromkeys(filter(None, [module.entry])), list[Op]()
         pending = list(names)
         while pending:
-            forms = module.body(name := pending.pop()).forms
-            callers = {at: callees for at, callees in module.callees(name).items() if forms[at].traits.container}
-            found += [module[name].ops[at] for at in callers if forms[at].traits.kernel]
-            new = {callee.name: None for callees in callers.values() for callee in callees if callee.name not in names}
+            callers = [op for op in module[pending.pop()].ops if op.callees and op.traits.container]
+            found += [op for op in callers if op.traits.kernel]
+            new = {callee.name: None for op in callers for callee in op.callees if callee.name not in names}
             names |= new
             pending += new
         return found

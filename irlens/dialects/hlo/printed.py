@@ -26,7 +26,7 @@ _HEADER = re.compile(r"(?:ENTRY )?%[A-Za-z_][\w.\-]*+ (?:\([^\n]*+(?<= \{)|\{)\n
 # A `}` in a string would end this early. What it leaves then has an odd number of quotes, which the grammar refuses.
 _METADATA = re.compile(r", metadata=\{[^}]*+\}(?=[,\n])")
 _NAME = re.compile(r"%([A-Za-z_][A-Za-z0-9_.\-]*+)")
-_PARAMETER = re.compile(r"(  (?:ROOT )?% = [^%]+? parameter\()(\d{1,9})\)")
+_PARAMETER = re.compile(r'(  (?:ROOT )?% = [^%"]+? parameter\()(\d{1,9})(\).*)')
 _BLANK = "%"
 # Stands for the name of any computation, since the wiring does not depend on it.
 _CALLEE = ""
@@ -160,7 +160,7 @@ class Skeletons:
     def _learn(self, texts: Sequence[str]) -> bool:
         """Parameters that differ only in their numbers are parsed as one."""
         numbered = {text: match for text in texts if (match := _PARAMETER.fullmatch(text))}
-        plain = (f"{numbered[text][1]}0)" if text in numbered else text for text in texts)
+        plain = (_as_first(numbered[text]) if text in numbered else text for text in texts)
         unseen = [text for text in dict.fromkeys(plain) if text not in self._lines]
         for some in (unseen[start : start + _LINES_AT_ONCE] for start in range(0, len(unseen), _LINES_AT_ONCE)):
             learned = _parse(some)
@@ -169,10 +169,16 @@ class Skeletons:
             for text, line in zip(some, learned):
                 self._lines.setdefault(text, line)
         for text, match in numbered.items():
-            first = self._lines[f"{match[1]}0)"]
+            first = self._lines[_as_first(match)]
+            if first.parameter != 0:  # the words were in a comment or an attribute
+                return False
             form = Form(first.form.kind, first.form.spelling._replace(literal=match[2]), ())
             self._lines.setdefault(text, replace(first, form=form, parameter=form.number))
         return True
+
+
+def _as_first(parameter: re.Match[str]) -> str:
+    return f"{parameter[1]}0{parameter[3]}"
 
 
 def _blanked(text: str) -> tuple[list[str], str]:
