@@ -22,6 +22,7 @@ CASES = {
     "tf_cures.one_chain_at_a_time": "loop-limit",
     "jax_cures.mapped_rows": "vectorizable-loop",
     "tf_cures.mapped_distances": "vectorizable-loop",
+    "tf_cures.mapped_loss": "vectorizable-loop",
     "tf_cures.histograms_of_rows": "vectorize-fallback",
     "jax_cures.narrow_residual_layers": "duplicated-work",
     "tf_cures.many_small_ops": "tiny-ops",

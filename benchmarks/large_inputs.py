@@ -45,7 +45,7 @@ def finish_hlo(folder: Path) -> tuple[str, str]:
                 break
         shutil.copyfileobj(after, before)
     entry = (folder / AFTER).read_text().rpartition("\nENTRY ")[2]
-    names = re.findall(r"%(\S+) = .* (?:sine|fusion|concatenate)\(", entry)
+    names = re.findall(r"%(\S+) = .* (?:sine|fusion|concatenate|dot|copy)\(", entry)
     write_profile(folder, ((name, "") for name in names))
     return names[0], names[-1]
 

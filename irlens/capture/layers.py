@@ -1,6 +1,7 @@
 """Gives the ops of a Keras layer, forward and backward, the line that built the layer.
 
-Their own frames lead only to `model.fit`. Their names have the layer's name scope, which the hook has noted.
+Their own frames lead only to `model.fit`. Their names have the layer's name scope, which the hook has noted. Any other
+gradient gets the line of its forward op.
 """
 
 from __future__ import annotations
@@ -75,25 +76,25 @@ class Layers:
         backward = []
         for node, stack in stacks.items():
             name, _function = node
-            if not (line := self.line_of(name)):
-                continue
+            line = self.line_of(name)
             if _GRADIENT.match(name):
                 backward.append((node, line))
             else:
-                result[node] = stack if node in own_code else (line, *stack)
+                result[node] = (line, *stack) if line and node not in own_code else stack
                 for op_or_scope in (name, name.rpartition("/")[0]):
                     forward_lines.setdefault(op_or_scope, set()).update(result[node][:1])
         for node, line in backward:
             lines = next((forward_lines[name] for name in _forward_names(node[0]) if name in forward_lines), set())
-            result[node] = (min(lines) if len(lines) == 1 else line, *stacks[node])
+            if line := min(lines) if len(lines) == 1 else line:
+                result[node] = (line, *stacks[node])
         return result
 
 
 def _forward_names(gradient: str) -> Iterator[str]:
-    """A gradient is named under its forward op, or only under that op's scope."""
-    name = _GRADIENT.sub("", gradient)
-    while name := name.rpartition("/")[0]:
-        yield name.removesuffix("_grad")
+    """A gradient is named under its forward op, or only under that op's scope. In a loop, that follows the loop's name."""
+    for name in (_GRADIENT.sub("", gradient), gradient.removeprefix("gradient_tape/")):
+        while name := name.rpartition("/")[0]:
+            yield name.removesuffix("_grad")
 
 
 def at_each_event(events: Sequence[Event]) -> Iterator[tuple[Event, Layers]]:

@@ -148,7 +148,8 @@ def _compiled_version(program: Program, name: str) -> Version | None:
     for number, op in enumerate((op for op in ops if op.traits.constant), 1):
         aspects[Aspect("constant", number)] = attribute_text(op.form.attributes.get("value", ""))[:_LONGEST_CONSTANT]
     aspects[Aspect("ops")] = str(Labels(module).computation(module.entry or ""))
-    return Version(program.name, aspects, min(own, default=None), op_kinds=frozenset(op.kind for op in ops))
+    seconds = sum(program.first_call.get(cause, 0) for cause in ("tracing", "lowering", "compiling")) or None
+    return Version(program.name, aspects, min(own, default=None), seconds, frozenset(op.kind for op in ops))
 
 
 def _argument_name(parameter: Op, index: int, program: Program) -> str | int:

@@ -22,7 +22,7 @@ _EIGHTHS = " ▏▎▍▌▋▊▉"
 _LONGEST_TEXT = 70
 _LEAST_SHOWN = 0.005
 _MOSTLY = 0.5
-OVERLAP = "Some ops run side by side."
+_MUCH = 0.1
 
 
 def _row_json(result: Top, row: Group | ModuleCost) -> dict[str, Any]:
@@ -149,8 +149,9 @@ def _summary(out: Document, result: Top) -> None:
         out.paragraph(words.scheduled(result.scheduled, table))
     if parts := step_parts(result):
         step = result.step.total
-        overlap = f" {OVERLAP}" if ops_overlap(result) else ""
-        out.paragraph(f"A step takes {units.seconds(step)}: {_split(parts)}.{overlap}", hang=2)
+        out.paragraph(
+            " ".join([f"A step takes {units.seconds(step)}: {_split(parts)}.", *step_remarks(result)]), hang=2
+        )
     if phases := phase_parts(result):
         out.paragraph(f"Phases: {_split(phases)}.", hang=2)
 
@@ -162,8 +163,11 @@ def step_parts(result: Top) -> dict[str, float]:
     return _as_shares(parts, result.step.total) if is_worth_saying else {}
 
 
-def ops_overlap(result: Top) -> bool:
-    return result.table.total > 1.1 * result.step.total
+def step_remarks(result: Top) -> list[str]:
+    step, table = result.step, result.table
+    if step.idle and min(step.idle / step.total, table.estimated_share) >= _MUCH:
+        return ["Idle includes the ops that the profiler does not time."]
+    return ["Some ops run side by side."] if table.total > 1.1 * step.total else []
 
 
 def phase_parts(result: Top) -> dict[str, float]:

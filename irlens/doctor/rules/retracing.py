@@ -37,13 +37,19 @@ class Retracing(DumpRule):
         first, *later = versions
         varying = differences(versions)
         named = {aspect: values for aspect, values in varying.items() if aspect.part != "ops"}
+        if (
+            named and next(iter(named)).part == "argument"
+        ):  # constants follow from shapes, as the divisor of a mean does
+            named = {aspect: values for aspect, values in named.items() if aspect.part == "argument"}
         cause, advice = _cause(kind, named) if varying else _made_anew(kind)
         evidence = [f"Values of {_words(aspect)}: {_listed(named[aspect])}" for aspect in list(named)[:_MOST_ASPECTS]]
         timed = sum(version.seconds or 0 for version in later)
-        if timed:
+        if timed and kind == "trace":
             evidence.append(
                 f"The extra traces took {units.seconds(timed)} (measured). Optimizing each graph takes more time."
             )
+        elif timed:
+            evidence.append(f"The extra compilations took {units.seconds(timed)} (measured).")
         seconds = timed or _SECONDS_A_TRACE * len(later)
         verb = "traced" if kind == "trace" else "compiled"
         return Finding(

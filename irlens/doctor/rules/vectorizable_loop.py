@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from irlens.analysis.facts.independence import collected_by_independent_iterations
+from irlens.analysis.graph.values import behind
 from irlens.analysis.paths.loops import LoopLimit
 from irlens.doctor.case import Case, Need
 from irlens.doctor.finding import Finding, Gain
@@ -21,26 +22,52 @@ class VectorizableLoop(Rule):
     least_launch_share = 0.5
 
     def check(self, case: Case) -> Iterator[Finding]:
-        for loop in (loop for loop in case.loops if loop.cost.trips >= self.least_trips):
-            rows = case.rows_in(loop.cost)
-            overhead = case.launch_share(rows)
-            if overhead < self.least_launch_share or not _could_be_batched(case, loop):
+        loops = [loop for loop in case.loops if loop.cost.trips >= self.least_trips]
+        gradients = _gradient_loops(case, loops)
+        counted = set[Op]()
+        for loop in sorted(loops, key=lambda loop: _is_backward(case, loop)):
+            op, rows = loop.cost.loop.op, case.rows_in(loop.cost)
+            if op in counted or case.launch_share(rows) < self.least_launch_share or not _could_be_batched(case, loop):
                 continue
+            backward = [other.cost for other in gradients.get(op, ()) if other.cost.loop.op not in counted]
+            counted.update(other.loop.op for other in backward)
+            rows += [row for other in backward for row in case.rows_in(other)]
+            overhead = case.launch_share(rows)
             gain = case.share_of(rows) * overhead
+            evidence = [f"By the estimate, {overhead:.0%} of the loop's time is spent launching ops."]
+            if backward:
+                evidence.append("Its gradient is a loop too, which the same change removes. The figures include that.")
             yield self.finding(
                 case,
                 message=f"The {loop.cost.trips:,} iterations of the loop '{loop.name}' are small and independent, "
                 "but run one by one.",
-                evidence=[f"By the estimate, {overhead:.0%} of the loop's time is spent launching ops."],
+                evidence=evidence,
                 advice=case.say(
                     jax="Use jax.vmap, or give jax.lax.map a batch_size.", tensorflow="Use tf.vectorized_map."
                 )
                 + " That needs more memory, for the temporaries of the whole batch.",
-                ops=[loop.cost.loop.op],
+                ops=[op],
                 covers=[row.op for row in rows],
                 cost=gain * case.table.total,
                 gain=Gain(gain),
             )
+
+
+def _is_backward(case: Case, loop: LoopLimit) -> bool:
+    label = case.table.labels.of(loop.cost.loop.op)
+    return label is not None and label.phase == "backward"
+
+
+def _gradient_loops(case: Case, loops: Sequence[LoopLimit]) -> dict[Op, list[LoopLimit]]:
+    """By forward loop. Its gradient has as many trips, and takes the values that it saved."""
+    forward = {loop.cost.loop.op: loop.cost.trips for loop in loops if not _is_backward(case, loop)}
+    found: dict[Op, list[LoopLimit]] = {}
+    for loop in loops:
+        if (op := loop.cost.loop.op) not in forward:
+            sources = dict.fromkeys(held for edge in op.operands for held, *_ in behind(edge))
+            for source in (source for source in sources if forward.get(source) == loop.cost.trips):
+                found.setdefault(source, []).append(loop)
+    return found
 
 
 def _could_be_batched(case: Case, loop: LoopLimit) -> bool:
