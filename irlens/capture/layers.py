@@ -72,7 +72,8 @@ class Layers:
     def graph_stacks(self, stacks: Mapping[Node, Stack], own_code: Collection[Node]) -> dict[Node, Stack]:
         """A gradient goes with its forward op. `own_code` has the ops that the user's own `call` made."""
         result = dict(stacks)
-        forward_lines: dict[str, set[SourceLine]] = {}
+        of_ops: dict[str, set[SourceLine]] = {}
+        of_scopes: dict[str, set[SourceLine]] = {}
         backward = []
         for node, stack in stacks.items():
             name, _function = node
@@ -81,8 +82,9 @@ class Layers:
                 backward.append((node, line))
             else:
                 result[node] = (line, *stack) if line and node not in own_code else stack
-                for op_or_scope in (name, name.rpartition("/")[0]):
-                    forward_lines.setdefault(op_or_scope, set()).update(result[node][:1])
+                of_ops.setdefault(name, set()).update(result[node][:1])
+                of_scopes.setdefault(name.rpartition("/")[0], set()).update(result[node][:1])
+        forward_lines = of_scopes | of_ops
         for node, line in backward:
             lines = next((forward_lines[name] for name in _forward_names(node[0]) if name in forward_lines), set())
             if line := min(lines) if len(lines) == 1 else line:

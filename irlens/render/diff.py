@@ -84,7 +84,7 @@ def as_text(out: Document, result: Changes, verdict: Verdict | None, *, limit: i
 
 def _is_remeasured(function: FunctionChange) -> bool:
     """The same ops may still have taken another time."""
-    return function.basis == "measured" and function.time.before != function.time.after
+    return not function.is_helper and function.basis == "measured" and function.time.before != function.time.after
 
 
 def _functions(out: Document, listed: Sequence[FunctionChange], limit: int | None) -> None:

@@ -47,14 +47,31 @@ class Side(NamedTuple):
 class FunctionChange:
     def __init__(self, name: str, old: Side | None, new: Side | None, *, trust_names: bool = False) -> None:
         self.name = name
-        self.sides = (old, new)
+        self._given = (old, new)
         self.errors: dict[str, None] = {}
         """Why something of it could not be worked out."""
         self._trust_names = trust_names
 
+    @cached_property
+    def sides(self) -> tuple[Side | None, Side | None]:
+        """Where both have the same modules, their figures are of the same one: chance may decide which took longest."""
+        old, new = self._given
+        if not old or not new or len(new.modules) == 1 or self.differs:
+            return old, new
+        alike = [each for each in new.modules if each.program.is_hlo == old.main.program.is_hlo]
+        try:
+            _, same = self._partner(old.main, alike)
+        except IrlensError:  # which `errors` has already
+            return old, new
+        return old, new._replace(modules=[same, *(each for each in new.modules if each is not same)])
+
+    @property
+    def is_helper(self) -> bool:
+        return all(side.is_helper for side in self._given if side)
+
     @property
     def only_in(self) -> Literal["before", "after"] | None:
-        old, new = self.sides
+        old, new = self._given
         return None if old and new else "before" if old else "after"
 
     # Its ops.
@@ -62,7 +79,7 @@ class FunctionChange:
     @cached_property
     def comparison(self) -> Comparison | None:
         """Of its first two modules that differ, else of its main ones. None if no two are of one dialect."""
-        old, new = self.sides
+        old, new = self._given
         if not old or not new:
             return None
         first = None
@@ -94,7 +111,7 @@ class FunctionChange:
 
     @property
     def differs(self) -> bool:
-        old, new = (side and sorted(each.program.is_hlo for each in side.modules) for side in self.sides)
+        old, new = (side and sorted(each.program.is_hlo for each in side.modules) for side in self._given)
         return old != new or bool(self.readable_comparison)
 
     # Its figures.

@@ -4,6 +4,7 @@ import pytest
 from samples import FIXTURES, XLA, entry, nodes
 
 import irlens
+from irlens.subject.function_change import FunctionChange
 
 DOT = "lhs_contracting_dims={1}, rhs_contracting_dims={0}"
 EVERYTHING = "memory+0,time+0,flops+0,collective-bytes+0,compilations+0"
@@ -62,6 +63,13 @@ def test_the_order_of_a_functions_compilations_is_no_difference(dump):
     old = dump("a", ("f", negate(8)), ("f", layers(64)), ("f", negate(9)))
     new = dump("b", ("f", negate(9)), ("f", negate(8)), ("f", layers(64)))
     assert not irlens.load(old).diff(irlens.load(new))
+
+
+def test_the_same_modules_have_the_same_figures_whichever_took_longest(dump):
+    both = irlens.load(dump("a", ("f", negate(8000)), ("f", negate(9000))))
+    side, _ = both.diff(both).modules[0].sides
+    change = FunctionChange("f", side, side._replace(modules=side.modules[::-1]))
+    assert (change.flops, change.memory) == ((9000, 9000), (2 * 4 * 9000, 2 * 4 * 9000))
 
 
 @pytest.mark.parametrize(

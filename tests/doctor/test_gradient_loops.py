@@ -28,6 +28,7 @@ def test_in_tensorflow_with_the_gradients_at_the_forward_lines(tmp_path):
 
     dump = irlens.export(step, tf.ones([200, 16]), to=tmp_path / "dump")
     assert only_finding(dump).gain.time > 0.9
+    assert len({loop.source.line for loop in dump.graph("step").loops().loops}) == 1
     lines = {row.source.line: row for row in dump.graph("step").top("line", phase="backward").rows if row.source}
     assert lines[inspect.getsourcelines(distance)[1] + 1].runs >= 200 * 4  # the gradients of its four ops
 
