@@ -22,7 +22,7 @@ def doctor(
     ] = None,
     stage: o.StageOption = None,
     batch: o.BatchOption = None,
-    as_json: o.JsonOption = False,
+    shown: o.Shown,
 ) -> None:
     """Say what to change, and at which line.
 
@@ -34,7 +34,9 @@ def doctor(
     result = dump.doctor(module, stage, cost=prices.cost, device=prices.device)
     o.report_unreadable(dump)
     report(
-        as_json, lambda: doctor_report.as_json(result, dump.unreadable), lambda out: doctor_report.as_text(out, result)
+        shown.as_json,
+        lambda: doctor_report.as_json(result, dump.unreadable),
+        lambda out: doctor_report.as_text(out, result, limit=shown.limit(doctor_report.NOTES)),
     )
     if any(fail_on == "note" or finding.severity == fail_on for finding in result.findings):
         raise SystemExit(1)

@@ -13,7 +13,7 @@ from irlens.render import words
 from irlens.render.document import Document
 from irlens.render.spans import NAME, QUIET, SOURCE, WARNING, Span
 
-_MOST_NOTES = 3
+NOTES = 3
 
 
 def as_json(result: Diagnosis, unlisted: Sequence[Unreadable]) -> dict[str, Any]:
@@ -74,13 +74,13 @@ def headline(result: Diagnosis) -> str:
     return f"{counts if result.findings else 'No findings'} in {units.count(result.examined, 'module')}"
 
 
-def as_text(out: Document, result: Diagnosis) -> None:
+def as_text(out: Document, result: Diagnosis, *, limit: int | None = NOTES) -> None:
     out.heading(headline(result))
     findings(out, result.findings, name_modules=result.examined > 1)
-    remarks(out, result)
+    remarks(out, result, limit)
 
 
-def remarks(out: Document, result: Diagnosis) -> None:
+def remarks(out: Document, result: Diagnosis, limit: int | None = NOTES) -> None:
     """What was checked, and what was not."""
     if not result.findings:
         out.paragraph(f"Checked for: {', '.join(result.checked)}.", hang=2)
@@ -93,8 +93,7 @@ def remarks(out: Document, result: Diagnosis) -> None:
         [
             *(f"not examined: {broken.error}" for broken in result.unexamined),
             *(f"{rule} could not check {module or 'the dump'}: {error}" for rule, module, error in result.failures),
-            *result.notes[:_MOST_NOTES],
+            *result.notes[:limit],
         ]
     )
-    if (hidden := len(result.notes) - _MOST_NOTES) > 0:
-        out.line(Span(f"and {units.count(hidden, 'more note')} (--json lists them)", QUIET))
+    words.left_out(out, len(result.notes), limit, "note")
