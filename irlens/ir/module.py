@@ -45,6 +45,8 @@ class Module(Mapping[str, Computation]):
         """Those of the notes that say what it lacks, if it is only a part of a program."""
         self.stacks_by_origin: Mapping[str, Stack] | None = None
         """Where a capture knows the user's frames better than the file does, by each op's `origin`."""
+        self.may_have_marks = True
+        """False if its reader saw that no op has a name from the framework, or a source line."""
         self.signatures: Sequence[str] = ()
         """The functions that a SavedModel serves."""
         self._readers = readers

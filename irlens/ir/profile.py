@@ -50,6 +50,8 @@ class Profile:
     timed: bool = True
     warm_up: list[tuple[float, float]] = field(default_factory=list)
     """Calls that traced, or were a function's first."""
+    calls: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """When each call of a TensorFlow function began and ended, by the `run` of its events."""
     shapes: dict[str, dict[str, str]] = field(default_factory=dict)
     """For each XLA program that the profile embeds, the dimensions of its ops by name."""
     input_waits: list[Event] = field(default_factory=list)

@@ -143,20 +143,21 @@ def as_text(out: Document, result: CriticalPath, *, limit: int | None, slack: bo
         f"Ops with no slack: {tight:,} of {len(result.slack):,}."
         + (f" Steps that wait on a control edge: {controlled:,} (compare --without-control)." if controlled else "")
     )
-    _steps(out, result, limit, result.table.labels)
+    labels = result.table.labels if result.table.dag.module.may_have_marks else None
+    _steps(out, result, limit, labels)
     if result.parallelism > 1:
         out.heading("Ops that could be running, over time")
         parallelism_chart(out, result)
     for loop, inner in dominant_loops(result):
         out.heading(f"{LOOP_TITLE} {loop.loop.op.name}{words.whose(result.table.labels, loop.loop.op).text}")
         out.paragraph(_loop_summary(loop))
-        _steps(out, inner, limit, result.table.labels)
+        _steps(out, inner, limit, labels)
     if slack:
         _slack_table(out, result, limit)
     out.notes(result.notes)
 
 
-def _steps(out: Document, result: CriticalPath, limit: int | None, labels: Labels) -> None:
+def _steps(out: Document, result: CriticalPath, limit: int | None, labels: Labels | None) -> None:
     """A long path gets its totals first."""
     totals = breakdown(result)
 

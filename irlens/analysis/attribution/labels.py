@@ -76,10 +76,10 @@ class Labels:
         if not mark.origin:
             return _NAMELESS
         key = (self._calls_around(row), mark)
-        if key not in self._named:
+        if (named := self._named.get(key)) is None:
             scope, phase = self._scopes.read((*key[0], mark.origin), mark.stack)
-            self._named[key] = Named(self.as_the_user_names(scope), phase)
-        return self._named[key]
+            named = self._named[key] = Named(self.as_the_user_names(scope), phase)
+        return named
 
     def as_the_user_names(self, scope: Scope) -> Scope:
         """TensorFlow numbers the scope of a layer's second call, as if it were another layer."""

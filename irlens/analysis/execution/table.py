@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import compress
 from typing import TYPE_CHECKING, NamedTuple
 
 from irlens.analysis.graph.dag import Dag
@@ -172,17 +173,16 @@ class Table:
         return rows
 
     def _list(self, rows: list[Row], parent: Row | None) -> None:
-        for position, op in enumerate(self.dag.ops):
-            if not self.dag.working[position]:
-                continue
-            runs = self.runs * self.taken.get(position, 1)
-            if inner := self.inner(position):
+        nested, taken, usage = self.loops.keys() | self.branches.keys(), self.taken, self.usage
+        for position, op in compress(enumerate(self.dag.ops), self.dag.working):
+            runs = self.runs * taken.get(position, 1)
+            if position in nested and (inner := self.inner(position)):
                 rows.append(row := Row(op, self, parent, runs, 0, _NO_USAGE))
                 for table in inner:
                     table._list(rows, row)
             else:
                 rows.append(
-                    Row(op, self, parent, runs, self.work[position] * self.runs, self.usage.get(position, _NO_USAGE))
+                    Row(op, self, parent, runs, self.work[position] * self.runs, usage.get(position, _NO_USAGE))
                 )
 
     @cached_property

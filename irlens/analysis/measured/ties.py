@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -27,6 +28,8 @@ NO_WHOLE_RUN = (
     "the profile has no complete run of this module, so no time is measured. Record for longer, as with "
     "`irlens capture --profile --profile-seconds 300`"
 )
+# A call is always a little longer than its ops. That much is the host's time.
+_CALL_OVERHEAD, _LEAST_WIDENING = 0.002, 1.25
 Tied = tuple[Event, Op | None]
 
 
@@ -36,9 +39,15 @@ class Run:
 
     events: list[Tied]
     warm_up: bool = False
+    widened: tuple[float, float] | None = None
+    """Its start and end, where it begins or ends with long work that has no event."""
+
+    @property
+    def span(self) -> tuple[float, float]:
+        return self.widened or self._of_events
 
     @cached_property
-    def span(self) -> tuple[float, float]:
+    def _of_events(self) -> tuple[float, float]:
         return self.events[0][0].start, max(event.end for event, _ in self.events)
 
     @property
@@ -163,7 +172,23 @@ def _tie(module: Module, profile: Profile, known_as: str | None) -> Ties | None:
     runs = [run for run in runs if run not in cut]
     if runs:
         _mark_warm_up(runs, profile)
+        _widen_to_calls(runs, profile)
     return Ties(profile, runs, cut + stubs) if runs or cut or stubs else None
+
+
+def _widen_to_calls(runs: list[Run], profile: Profile) -> None:
+    """TensorFlow may time no op of a loop of cheap ones. If a call begins or ends with such a loop, only the call shows it."""
+    arrivals = sorted(wait.end for wait in profile.input_waits)
+    for run in runs:
+        first = run.events[0][0]
+        call = profile.calls.get(first.run) if first.kind and not run.warm_up else None
+        if call is None or any(event.lane.device != "CPU" for event, _ in run.events):
+            continue
+        start, end = run.span
+        arrived = arrivals[at - 1] if (at := bisect_right(arrivals, start)) else call[0]
+        whole = (min(max(call[0], arrived), start), max(call[1], end))
+        if whole[1] - whole[0] > _LEAST_WIDENING * run.duration + _CALL_OVERHEAD:
+            run.widened = whole
 
 
 def _cut_runs(runs: list[Run], top: set[Op]) -> list[Run]:

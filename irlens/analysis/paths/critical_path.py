@@ -21,7 +21,7 @@ from irlens.reported import Reported
 _WORTH_SAYING = 0.9
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)  # a path may have thousands, and a frozen one is slow to make
 class Step:
     """A working op on a path. `via` is how it waits for the step before: `control` if not through data alone."""
 

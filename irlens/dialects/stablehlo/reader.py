@@ -93,6 +93,7 @@ def read_stablehlo(text: Text, span: Span) -> Module:
         "main" if "main" in defined else None,
         attributes={key: value for key, value in attributes.items() if value not in ("", "1")},
     )
+    module.may_have_marks = any(reader.places)
     module.notes.append(UNFUSED)
     if attributes["num_partitions"] != "1":
         module.notes.append(

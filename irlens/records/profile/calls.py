@@ -35,8 +35,8 @@ def _running_at(moment: float, latest: int, calls: list[Call], callers: list[int
     return latest
 
 
-def give_ops_their_calls(events: list[Event], calls: list[Call]) -> None:
-    """Sets `program` and `run`, in place. The ops of a call that the profile has only a part of get neither."""
+def give_ops_their_calls(events: list[Event], calls: list[Call]) -> dict[str, tuple[float, float]]:
+    """Sets `program` and `run`, in place, and gives each run's start and end. The ops of an incomplete call get neither."""
     calls = sorted(calls)
     starts, callers = [call.start for call in calls], _callers(calls)
     found: dict[int, _Candidates] = {}
@@ -54,3 +54,4 @@ def give_ops_their_calls(events: list[Event], calls: list[Call]) -> None:
         call = running if running >= 0 or is_blocking else latest
         if call >= 0:
             events[index] = events[index]._replace(program=calls[call].function, run=str(call + 1))
+    return {str(number): (call.start, call.end) for number, call in enumerate(calls, 1)}

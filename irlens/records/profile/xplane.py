@@ -247,7 +247,7 @@ class _Reader:
         profile.events = sorted([*profile.events, *(event for event in self._on_host if event.op not in on_device)])
         profile.input_waits.sort()
         profile.input_stages.sort()
-        give_ops_their_calls(profile.events, self._calls)
+        profile.calls = give_ops_their_calls(profile.events, self._calls)
         self._give_ops_their_ends(profile.events)
 
     def _give_ops_their_ends(self, events: list[Event]) -> None:
