@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 
-from irlens.dialects.hlo.syntax import parse_fields, unquote, whole_number
+from irlens.dialects.hlo.syntax import unquote, whole_number
 from irlens.ir import SourceLine, Stack
 from irlens.lazy import cached_property
+
+
+def _numbers(row: str) -> dict[str, str]:
+    """Of a row such as `{file_name_id=1 line=3}`."""
+    return dict(re.findall(r"(\w++)\s*+=\s*+(\d++)", row))
 
 
 class StackFrames:
@@ -32,14 +38,14 @@ class StackFrames:
             lines: dict[int, SourceLine | None] = {}
             at = frame_id
             while at in self._rows["StackFrames"] and at not in lines:
-                frame = parse_fields(self._rows["StackFrames"][at])
+                frame = _numbers(self._rows["StackFrames"][at])
                 lines[at] = self._line(whole_number(frame.get("file_location_id")))
                 at = whole_number(frame.get("parent_frame_id")) - self._parent_offset
             self._stacks[frame_id] = tuple(line for line in lines.values() if line)
         return self._stacks[frame_id]
 
     def _line(self, location_id: int) -> SourceLine | None:
-        place = parse_fields(self._rows["FileLocations"].get(location_id, "{}"))
+        place = _numbers(self._rows["FileLocations"].get(location_id, ""))
         file = self._rows["FileNames"].get(whole_number(place.get("file_name_id")))
         function = self._rows["FunctionNames"].get(whole_number(place.get("function_name_id")), "")
         return SourceLine(unquote(file), whole_number(place.get("line")), unquote(function)) if file else None
