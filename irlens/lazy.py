@@ -1,9 +1,10 @@
-"""A value that is worked out when it is first asked for."""
+"""Values that are worked out when they are first asked for."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 if TYPE_CHECKING:
     from functools import cached_property
@@ -28,4 +29,17 @@ else:
             return instance.__dict__.setdefault(self._name, self._compute(instance))
 
 
-__all__ = ["cached_property"]
+class _Pattern:
+    def __init__(self, text: str, flags: int) -> None:
+        self._source = (text, flags)
+
+    def __getattr__(self, name: str) -> Any:
+        return vars(self).setdefault(name, getattr(re.compile(*self._source), name))
+
+
+def pattern(text: str, flags: int = 0) -> re.Pattern[str]:
+    """Like `re.compile`, but at its first use, so that a command does not pay at its start for every file format."""
+    return cast("re.Pattern[str]", _Pattern(text, flags))
+
+
+__all__ = ["cached_property", "pattern"]

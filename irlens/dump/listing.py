@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from irlens import lazy
 from irlens.activity import counted
 from irlens.dump import names, sources
 from irlens.dump.catalog import Catalog, Program, Stage, Unreadable
@@ -24,12 +25,12 @@ from irlens.ir import IrlensError, Module, nearest
 
 _SKIPPED_FOLDERS = {"__pycache__", "node_modules", "site-packages"}
 # Programs and documents may quote IR, and XLA's code is too bulky to look into.
-_NEVER_IR = re.compile(
+_NEVER_IR = lazy.pattern(
     r"\.(?:py|pyc|pyz|ipynb|md|rst|html|json|lark|cc|h|ll|o|so|ptx|png|svg|dot|debug_options|flagfile|oplist)$"
 )
-_PROMISES_IR = re.compile(r"\.(?:pb|pbtxt|mlir|hlo|meta)(?:\.gz|\.xz|\.bz2|\.zst)?$|tfevents")
+_PROMISES_IR = lazy.pattern(r"\.(?:pb|pbtxt|mlir|hlo|meta)(?:\.gz|\.xz|\.bz2|\.zst)?$|tfevents")
 _SAVED_MODEL_SIDE_FILES = {"fingerprint.pb", "keras_metadata.pb", "saved_model_debug_info.pb"}
-_LOG = re.compile(r"(?:\.(?:log|err|out)|^(?:stderr|log)(?:\.txt)?)(?:\.gz|\.xz|\.bz2|\.zst)?$")
+_LOG = lazy.pattern(r"(?:\.(?:log|err|out)|^(?:stderr|log)(?:\.txt)?)(?:\.gz|\.xz|\.bz2|\.zst)?$")
 # `Exported.serialize()` wraps the bytecode in a FlatBuffer, which has no mark of its own.
 _EXPORTED = re.compile(rb"ML\xefR.StableHLO_v", re.DOTALL)
 _ONE_GRAPH = (Format.TFG, Format.GRAPH_DEF, Format.META_GRAPH)

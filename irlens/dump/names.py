@@ -8,26 +8,28 @@ from collections.abc import Iterable
 from enum import IntEnum
 from typing import NamedTuple
 
+from irlens import lazy
+
 MANIFEST = "irlens.json"
-UNFINISHED = re.compile(r"irlens-unfinished-[0-9a-f]{8}")
+UNFINISHED = lazy.pattern(r"irlens-unfinished-[0-9a-f]{8}")
 """The folder that holds a capture while its program runs, and for good if irlens is killed."""
 # The file that the log of each of XLA's and TensorFlow's source files is kept in.
 LOGS = {"instruction_fusion": "fusion.log.gz", "executor": "executor.log.gz"}
 LOWERED_STAGE = "stablehlo"
 
-_EXTENSION = re.compile(r"(?:\.(?:hlo\.pb|hlo\.pbtxt|txt|pb|pbtxt|mlir|hlo|meta))?(?:\.gz|\.xz|\.bz2|\.zst)?$")
-_XLA = re.compile(r"((?:\d+\.)?module_\d{4,})\.(.+)")
-_XLA_STAGE = re.compile(
+_EXTENSION = lazy.pattern(r"(?:\.(?:hlo\.pb|hlo\.pbtxt|txt|pb|pbtxt|mlir|hlo|meta))?(?:\.gz|\.xz|\.bz2|\.zst)?$")
+_XLA = lazy.pattern(r"((?:\d+\.)?module_\d{4,})\.(.+)")
+_XLA_STAGE = lazy.pattern(
     r"(?:^|\.)("
     r"\d{4,9}\.[^.]+\.(?:after_|before_)[^.]+(?:\.before_[^.]+)?"
     r"|(?:(?:sm_\d+\.)?[a-z0-9_]*[cg]pu_)?(?:before|after)_[a-z_]+"
     r")$"
 )
-_BUILD_LABEL = re.compile(r"\.cl_\d+(?=\.|$)")
-_TENSORFLOW_PASS = re.compile(r"(?!.*tfevents)(.+?)\.((\d{4,9})\.\w+\..+)")
-_TRACE = re.compile(r"(.+)\.((traced|optimized)(?:\.\w+)?)")
+_BUILD_LABEL = lazy.pattern(r"\.cl_\d+(?=\.|$)")
+_TENSORFLOW_PASS = lazy.pattern(r"(?!.*tfevents)(.+?)\.((\d{4,9})\.\w+\..+)")
+_TRACE = lazy.pattern(r"(.+)\.((traced|optimized)(?:\.\w+)?)")
 # libtpu's dumps of each op's low-level code (LLO) and of Mosaic kernels start with the time in micro- or nanoseconds.
-_TPU_BACKEND = re.compile(r"\d{16,19}-.+(?:\.txt|llo_module\.pb)")
+_TPU_BACKEND = lazy.pattern(r"\d{16,19}-.+(?:\.txt|llo_module\.pb)")
 _FINAL_STAGES = (
     "after_optimizations_before_buffer_assignment",
     "after_optimizations",

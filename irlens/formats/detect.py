@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from enum import Enum
 
+from irlens import lazy
 from irlens.formats import wire
 from irlens.formats.content import HEAD_BYTES, Content, decode, encoding_of
 
@@ -31,24 +32,26 @@ class Format(Enum):
     UNKNOWN = "not IR that irlens knows"
 
 
-_COMMENTS = re.compile(r"^[ \t]*+(?://|# |#$).*+", re.MULTILINE)
+_COMMENTS = lazy.pattern(r"^[ \t]*+(?://|# |#$).*+", re.MULTILINE)
 _CONTROL_BYTES = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
-_HLO_MODULE = re.compile(r'^(?:[^\n"]{0,300}?[\]:>])?[ \t]*+HloModule[ \t]+%?[\w.\-]++[ \t]*+(?:[,:]|$)', re.MULTILINE)
-_HLO_COMPUTATION = re.compile(
+_HLO_MODULE = lazy.pattern(
+    r'^(?:[^\n"]{0,300}?[\]:>])?[ \t]*+HloModule[ \t]+%?[\w.\-]++[ \t]*+(?:[,:]|$)', re.MULTILINE
+)
+_HLO_COMPUTATION = lazy.pattern(
     r"^[ \t]*+(?:ENTRY[ \t]++)?%?[\w.\-]++\s*+(?:\([^\n]*)?\{\s*+(?:ROOT\s++)?%?[A-Za-z_][\w.\-]*+\s*+=\s*+"
     r"(?:[a-z][\w\-]*+\(\s*+)*+\(*+(?:[a-z]\w*+\[|\) [a-z][\w\-]*+\()",
     re.MULTILINE,
 )
-_MLIR = re.compile(
+_MLIR = lazy.pattern(
     r'^[ \t]*+(?:module\b[^\n=]*[{=]|"builtin\.module"|func\.func |func @|"?tfg\.\w|#loc\d* = )', re.MULTILINE
 )
-_TFG = re.compile(r"\btfg\.(?:graph|func)\b")
+_TFG = lazy.pattern(r"\btfg\.(?:graph|func)\b")
 _DIALECTS = [
-    (re.compile(r"\b(?:stablehlo|vhlo|chlo)\.\w"), Format.STABLEHLO),
-    (re.compile(r'[ "]mhlo\.\w+["( ][^=]'), Format.MHLO),
-    (re.compile(r'"tf\.[A-Z]|\btf_executor\.|\btf\.versions\b'), Format.TF_DIALECT),
-    (re.compile(r"\btfg\.\w"), Format.TFG),
-    (re.compile(r"\bmhlo\.num_partitions\b"), Format.STABLEHLO),  # a function of JAX's that has no op
+    (lazy.pattern(r"\b(?:stablehlo|vhlo|chlo)\.\w"), Format.STABLEHLO),
+    (lazy.pattern(r'[ "]mhlo\.\w+["( ][^=]'), Format.MHLO),
+    (lazy.pattern(r'"tf\.[A-Z]|\btf_executor\.|\btf\.versions\b'), Format.TF_DIALECT),
+    (lazy.pattern(r"\btfg\.\w"), Format.TFG),
+    (lazy.pattern(r"\bmhlo\.num_partitions\b"), Format.STABLEHLO),  # a function of JAX's that has no op
 ]
 _TEXT_PROTOS = [
     (r"saved_model_schema_version\s*:|meta_graphs\s*:?\s*[{<]", Format.SAVED_MODEL),
@@ -57,7 +60,7 @@ _TEXT_PROTOS = [
     (r"(?:node|library|versions)\s*:?\s*[{<]", Format.GRAPH_DEF),
 ]
 _PLANE_NAME = re.compile(rb'"name": ?"/(?:host|device):')
-_OP_NAME = re.compile(r"[A-Za-z_][\w.>\-]*")
+_OP_NAME = lazy.pattern(r"[A-Za-z_][\w.>\-]*")
 
 
 def is_binary(content: Content) -> bool:

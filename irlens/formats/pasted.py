@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 
+from irlens import lazy
 from irlens.ir import Text
 
 LOG_LINE = (
     r"[IWEF]\d{4} \d|\d{4}-\d\d-\d\d[ T]\d|\[?\d\d:\d\d:\d\d|\[?(?:WARNING|INFO|ERROR|DEBUG)\b|To enable the following"
 )
-_LOG_LINE = re.compile(rf"{LOG_LINE}|\$ |>>> ")
+_LOG_LINE = lazy.pattern(rf"{LOG_LINE}|\$ |>>> ")
 
 
 def trim_log_lines(text: Text, opening: str) -> Text:

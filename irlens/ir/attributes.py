@@ -37,6 +37,8 @@ class Tensor:
 
 @dataclass(frozen=True)
 class FunctionRef:
+    """An attribute that names a function."""
+
     name: str
     attributes: tuple[tuple[str, Attribute], ...] = ()
 

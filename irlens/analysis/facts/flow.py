@@ -19,6 +19,8 @@ ShapeHint = Callable[[Op], Shape | None]
 
 @dataclass(eq=False)
 class Loop:
+    """A loop, with the facts of one iteration."""
+
     op: Op
     iteration: Iteration
     flow: Flow

@@ -42,6 +42,8 @@ class Step:
 
 @dataclass(frozen=True, repr=False)
 class CriticalPath(Reported):
+    """The longest chain of dependent ops in a graph."""
+
     computation: str
     cost: str
     unit: str

@@ -5,14 +5,15 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from irlens import lazy
 from irlens.dialects.hlo.lexical import COMMENT, GAP, INSTRUCTION, ROLE, STRING, without_comments
 from irlens.formats.pasted import LOG_LINE
 from irlens.ir import Text
 
 # No line of an instruction starts in the margin with a time, a tag in brackets or two bare words.
 STRAY = rf"(?!ROOT\b)(?:{LOG_LINE}|\[[A-Za-z]|[A-Za-z][\w']*+(?::|[ ](?!ROOT\b|[\w.\-]++{GAP}=)[\w']))"
-_STEP = re.compile(rf'(?:[^{{}}"/#\n]++|{STRING}|{COMMENT}|(?<=\s)#\s[^\n]*+|#|/(?!\*)|\n(?!{STRAY}))*+([{{}}\n])')
-_FIRST_INSTRUCTION = re.compile(GAP + INSTRUCTION)
+_STEP = lazy.pattern(rf'(?:[^{{}}"/#\n]++|{STRING}|{COMMENT}|(?<=\s)#\s[^\n]*+|#|/(?!\*)|\n(?!{STRAY}))*+([{{}}\n])')
+_FIRST_INSTRUCTION = lazy.pattern(GAP + INSTRUCTION)
 MOST_INLINE_DEPTH = 100
 _LONGEST_KEY = 40
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 
+from irlens import lazy
 from irlens.dialects.hlo import storage, values
 from irlens.dialects.hlo.groups import groups_of
 from irlens.dialects.hlo.placement import HOST_COLOUR, space_of
@@ -24,10 +25,10 @@ from irlens.ir.usage import Groups
 # These hold names or numbering, or say where an op came from.
 _NAMING_ATTRIBUTES = frozenset("metadata control-predecessors channel_id original_value origin statistics".split())
 # JAX writes its random numbers out as ordinary ops, with loops and repeats that its user cannot change.
-_GENERATOR = re.compile(
+_GENERATOR = lazy.pattern(
     r"jit\(_(?:threefry\w*|uniform|normal|truncated_normal|bernoulli|randint|shuffle|gumbel|gamma|exponential)\)|threefry2x32"
 )
-_PYTHON_TARGET = re.compile(r"python\w*callback")
+_PYTHON_TARGET = lazy.pattern(r"python\w*callback")
 _CALLBACKS = ("pure_callback", "io_callback", "debug_callback", "debug_print")
 _GPU_MARKS = ("operation_queue_id", "__cublas", "__cudnn", "__triton", "=kInput")
 _TPU_MARK = ":T("

@@ -6,33 +6,34 @@ import re
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from irlens import lazy
 from irlens.activity import checkpoint
 from irlens.dialects.hlo.braces import STRAY, Scope, scopes
 from irlens.dialects.hlo.lexical import COMMENT, GAP, INSTRUCTION, NAME, ROLE, STRING
 from irlens.ir import Text
 
-_BLANK = re.compile(rf"(?:\s++|{COMMENT}|#[^\n]*+)*+")
-_MODULE = re.compile(rf"HloModule\b{GAP}{NAME}")
+_BLANK = lazy.pattern(rf"(?:\s++|{COMMENT}|#[^\n]*+)*+")
+_MODULE = lazy.pattern(rf"HloModule\b{GAP}{NAME}")
 # A log's prefix may stand before the module's first line.
-_LOGGED_MODULE = re.compile(r"[^\n\"]{0,300}?[\]:>][ \t]*+(?=HloModule\s)")
-_TABLE = re.compile(r"(FileNames|FunctionNames|FileLocations|StackFrames)[ \t]*+\n((?:[ \t]*+\d++ [^\n]*+\n)*+)")
-_MORE_ROWS = re.compile(rf'(?:(?:(?={STRAY})[^\n]*+)?\n){{1,20}}+((?:[ \t]*+\d++ ["{{][^\n]*+\n)++)')
-_HEADER = re.compile(rf"(ENTRY\b{GAP})?{NAME}{GAP}(?:\{{|(?=\({GAP}(?:\)|%?[\w.\-]++{GAP}:)))")
-_INSTRUCTION = re.compile(INSTRUCTION)
-_BODY_START = re.compile(r"\{(?!\s*+[\d:]|\}\s*+[,){])")
+_LOGGED_MODULE = lazy.pattern(r"[^\n\"]{0,300}?[\]:>][ \t]*+(?=HloModule\s)")
+_TABLE = lazy.pattern(r"(FileNames|FunctionNames|FileLocations|StackFrames)[ \t]*+\n((?:[ \t]*+\d++ [^\n]*+\n)*+)")
+_MORE_ROWS = lazy.pattern(rf'(?:(?:(?={STRAY})[^\n]*+)?\n){{1,20}}+((?:[ \t]*+\d++ ["{{][^\n]*+\n)++)')
+_HEADER = lazy.pattern(rf"(ENTRY\b{GAP})?{NAME}{GAP}(?:\{{|(?=\({GAP}(?:\)|%?[\w.\-]++{GAP}:)))")
+_INSTRUCTION = lazy.pattern(INSTRUCTION)
+_BODY_START = lazy.pattern(r"\{(?!\s*+[\d:]|\}\s*+[,){])")
 # A signature may go on over several lines, but stops where another starts.
-_SIGNATURE = re.compile(
+_SIGNATURE = lazy.pattern(
     rf"(?:[^{{\n/]++|{COMMENT}|/|(?!{_BODY_START.pattern})\{{|\n(?![ \t]*+(?:ENTRY )?%?[\w.\-]++[ \t]*+\())*+"
 )
-_THREAD = re.compile(r'(?:\s*+,\s*+\w++\s*+=\s*+"[^"\n]*+")*+')
+_THREAD = lazy.pattern(r'(?:\s*+,\s*+\w++\s*+=\s*+"[^"\n]*+")*+')
 # A header as XLA prints it, with no layout in its signature.
-_PRINTED_HEADER = re.compile(rf"(ENTRY )?(?=%){NAME} \((?=\)|[\w.\-]++:)[^>{{\n]*+(?<=-)>[^{{\n]*+\{{(?=\n)")
-_KEY = re.compile(rf"{GAP},{GAP}\w++{GAP}={GAP}")
-_PLAIN_VALUE = re.compile(rf"{STRING}|[\w.\-]++")
-_BRACED = re.compile(r"\{(?:[^{}]++|\{(?:[^{}]++|\{[^{}]*+\})*+\})*+\}")
-_MARGIN = re.compile(r"\n[^ \n]")
-_SPLIT = re.compile(r"^// -----$", re.MULTILINE)
-_CONTINUED = re.compile(r"\s*+,")
+_PRINTED_HEADER = lazy.pattern(rf"(ENTRY )?(?=%){NAME} \((?=\)|[\w.\-]++:)[^>{{\n]*+(?<=-)>[^{{\n]*+\{{(?=\n)")
+_KEY = lazy.pattern(rf"{GAP},{GAP}\w++{GAP}={GAP}")
+_PLAIN_VALUE = lazy.pattern(rf"{STRING}|[\w.\-]++")
+_BRACED = lazy.pattern(r"\{(?:[^{}]++|\{(?:[^{}]++|\{[^{}]*+\})*+\})*+\}")
+_MARGIN = lazy.pattern(r"\n[^ \n]")
+_SPLIT = lazy.pattern(r"^// -----$", re.MULTILINE)
+_CONTINUED = lazy.pattern(r"\s*+,")
 # Below this size, counting every brace costs nothing, and assumes nothing about indentation.
 _COUNT_BRACES_BELOW = 100_000
 _MOST_STRAYS = 20

@@ -6,17 +6,18 @@ import math
 import re
 from collections.abc import Collection, Mapping
 
+from irlens import lazy
 from irlens.dialects.hlo.op import Form
 from irlens.dialects.hlo.values import backend_config
 from irlens.ir import Module, Op, Shape
 from irlens.ir.dialect import Element, Numbered
 
 _ALIASING = "output_to_operand_aliasing"
-_TILE = re.compile(r"T\(([\d,*]{1,200})\)")
-_TAIL = re.compile(r"L\(([1-9]\d{0,9})\)")
+_TILE = lazy.pattern(r"T\(([\d,*]{1,200})\)")
+_TAIL = lazy.pattern(r"L\(([1-9]\d{0,9})\)")
 _INDEX = r"\{([\d, ]{0,200})\}"
-_ALIAS = re.compile(rf"{_INDEX}: ?\((\d{{1,9}}), ?{_INDEX}")
-_PARAMETER = re.compile(rf"\((\d{{1,9}}), ?{_INDEX}")
+_ALIAS = lazy.pattern(rf"{_INDEX}: ?\((\d{{1,9}}), ?{_INDEX}")
+_PARAMETER = lazy.pattern(rf"\((\d{{1,9}}), ?{_INDEX}")
 
 
 def padded_bytes(array: Shape) -> int:

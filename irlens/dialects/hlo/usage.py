@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterable, Sequence
 
+from irlens import lazy
 from irlens.activity import checkpoint
 from irlens.dialects.hlo import fused, products
 from irlens.dialects.hlo.groups import exchange, groups_of
@@ -19,7 +19,7 @@ from irlens.ir.facts import UNKNOWABLE, UnknownShape
 from irlens.ir.usage import Precision
 
 _RANDOM = ("rng", "rng-bit-generator")
-_ANNOTATIONS = re.compile(
+_ANNOTATIONS = lazy.pattern(
     r"Sharding|SPMD\w+|xla\.sdy\.\w+|annotate_device_placement|AssumeGatherIndicesInBound|AllocateBuffer|CreateBuffer|Pin|Unpin"
     r"|ConcatBitcast|LayoutConstraint"
 )
