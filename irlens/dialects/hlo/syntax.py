@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
@@ -70,7 +70,7 @@ class _Builder(Transformer[Token, Any]):
     def instruction(self, children: list[Any]) -> list[Any]:
         return children
 
-    attributes = module_header = fields = instruction
+    attributes = fields = instruction
 
     def operand(self, children: list[Any]) -> Any:
         return children[-1]
@@ -99,7 +99,13 @@ class _Builder(Transformer[Token, Any]):
 
 @cache
 def grammar() -> Grammar:
-    return Grammar("hlo", "HLO", ["computation", "module_header", "attributes", "fields", "shape"], _Builder())
+    return Grammar("hlo", "HLO", ["computation", "attributes", "shape"], _Builder())
+
+
+@cache
+def _grammar_of_fields() -> Grammar:
+    """Apart, because few modules need it, and each start of a grammar takes time to build."""
+    return Grammar("hlo", "HLO", ["fields"], _Builder())
 
 
 def instruction(pieces: list[Any], content: str, begin: int) -> Instruction:
@@ -202,14 +208,18 @@ def split_attribute(text: str) -> tuple[str, str]:
 @lru_cache(maxsize=1 << 14)
 def parse_attributes(text: str) -> Mapping[str, Verbatim]:
     """`, a=1, b={2}` as a mapping."""
-    pairs = (split_attribute(slice_of(text, piece)) for piece in grammar().fragment("attributes", text) or ())
+    return attributes_of(text, grammar().fragment("attributes", text) or ())
+
+
+def attributes_of(text: str, pieces: Iterable[Token | Stretch]) -> Mapping[str, Verbatim]:
+    pairs = (split_attribute(slice_of(text, piece)) for piece in pieces)
     return {key: Verbatim(value) for key, value in pairs}
 
 
 @lru_cache(maxsize=1 << 14)
 def parse_fields(text: str) -> Mapping[str, str]:
     """`{op_name="a" source_line=3}` as a mapping, with strings unquoted."""
-    pairs = (split_attribute(field.rstrip(", \t\n")) for field in grammar().fragment("fields", text) or ())
+    pairs = (split_attribute(field.rstrip(", \t\n")) for field in _grammar_of_fields().fragment("fields", text) or ())
     return {key: unquote(value) for key, value in pairs}
 
 

@@ -20,6 +20,7 @@ from irlens.lazy import cached_property
 
 # Two bodies are one only if their callees are. Deeper than this, they are kept apart.
 _DEEPEST_COMPARED = 4
+_MODULE_NAME = re.compile(r"\AHloModule\s+%?[A-Za-z_][\w.\-]*+:?")
 
 
 def read_module(text: Text, outline: Outline) -> Module:
@@ -44,9 +45,9 @@ class HloModule(Module):
         entry = outline.entry or next(reversed(outline.computations))
         attributes = None
         if outline.header:
-            header = without_comments(text.content[slice(*outline.header)])
-            pieces = syntax.grammar().parse("module_header", text, *outline.header, header)[1:]
-            attributes = syntax.parse_attributes("".join(syntax.slice_of(header, piece) for piece in pieces))
+            start, end = outline.header
+            header = _MODULE_NAME.sub(lambda name: " " * len(name[0]), without_comments(text.content[start:end]), 1)
+            attributes = syntax.attributes_of(header, syntax.grammar().parse("attributes", text, start, end, header))
         name = outline.name or PurePath(text.file).stem
         super().__init__(name, HLO, text.file, readers, entry, attributes=attributes, from_proto=text.generated)
         # Text with no HloModule line may be a part that someone picked out.
