@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol, TypeVar
 from irlens import units
 from irlens.cli import output
 from irlens.cli.parameters import Argument, Group, Option
-from irlens.formats.places import as_given
-from irlens.ir import IrlensError
 from irlens.render.document import Document
 
 if TYPE_CHECKING:
@@ -170,11 +168,6 @@ def announce_ops(graph: Graph, *queries: str) -> None:
 def announce_alias(graph: Graph, query: str | None, *, lines: bool) -> None:
     if query and (found := graph._alias(query, lines=lines)):
         output.notice(found.note)
-
-
-def check_not_input(file: Path | None, *inputs: str) -> None:
-    if file and file.exists() and any(given.exists() and file.samefile(given) for given in map(as_given, inputs)):
-        raise IrlensError(f"{file} is an input; writing to it would lose it")
 
 
 def report_unreadable(dump: Dump) -> None:

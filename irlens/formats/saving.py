@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from irlens.formats.places import as_given
 from irlens.ir import IrlensError
 
 
@@ -23,3 +24,8 @@ def write_whole(file: Path, data: bytes) -> None:
                 partial.unlink()
     except OSError as error:
         raise IrlensError(f"cannot write {file}: {error.strerror}") from None
+
+
+def check_not_input(file: Path | None, *inputs: str) -> None:
+    if file and file.exists() and any(given.exists() and file.samefile(given) for given in map(as_given, inputs)):
+        raise IrlensError(f"{file} is an input; writing to it would lose it")

@@ -145,10 +145,6 @@ class Dialect(ABC):
         """Whether the runtime runs this call as one op, which needs all its operands and gives all its results at once."""
         return False
 
-    def kernel_calls(self, module: Module) -> list[Op]:
-        """The ops with the trait `kernel`, found without reading every computation."""
-        return []
-
     # Shapes and values.
 
     def infer(self, op: Op, facts: Facts, recorded: Shape | None) -> Fact:

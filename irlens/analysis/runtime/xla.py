@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from irlens.analysis.graph.contents import launched
 from irlens.analysis.graph.dag import Dag, Pair
 from irlens.analysis.runtime.causes import Cause, Causes, Reason
 from irlens.analysis.runtime.runtime import Runtime
@@ -22,7 +23,7 @@ class Xla(Runtime):
 
     def kernels_around(self, module: Module) -> dict[Op, Op]:
         found: dict[Op, Op] = {}
-        for call in module.dialect.kernel_calls(module):
+        for call in (op for computation in launched(module) for op in computation.ops if op.traits.kernel):
             pending = [call]
             while pending:
                 for callee in pending.pop().callees:

@@ -91,18 +91,6 @@ class Hlo(Dialect):
         callees = sorted(op.callees, key=lambda callee: callee.role == "false_computation")
         return [Branch(callee, index) for index, callee in enumerate(callees, 1)]
 
-    def kernel_calls(self, module: Module) -> list[Op]:
-        """Only the entry and what its calls, loops and branches run are searched: a fusion holds no such call."""
-        names, found = dict.fromkeys(filter(None, [module.entry])), list[Op]()
-        pending = list(names)
-        while pending:
-            callers = [op for op in module[pending.pop()].ops if op.callees and op.traits.container]
-            found += [op for op in callers if op.traits.kernel]
-            new = {callee.name: None for op in callers for callee in op.callees if callee.name not in names}
-            names |= new
-            pending += new
-        return found
-
     def infer(self, op: Op, facts: Facts, recorded: Shape | None) -> Fact:
         return values.infer(op, facts.operands(op)) if op.kind in values.KINDS else Fact(recorded)
 

@@ -12,7 +12,7 @@ from irlens.ir.graph import MarkedOp
 from irlens.lazy import cached_property
 
 # XLA's CPU backend compiles a cheap loop into one kernel, and leaves it in the module as a call with this mark.
-SMALL_CALL = "xla_cpu_small_call"
+_SMALL_CALL = "xla_cpu_small_call"
 
 
 class Home(Protocol):
@@ -31,7 +31,7 @@ class Form(Op):
     def __init__(self, kind: str, spelling: syntax.Spelling, callees: tuple[Callee, ...]) -> None:
         super().__init__("", kind, traits_of(kind), callees)
         self.spelling = spelling
-        if self.traits.call and SMALL_CALL in spelling.attributes:
+        if self.traits.call and _SMALL_CALL in spelling.attributes:
             self.traits = self.traits._replace(kernel=True)
 
     @cached_property

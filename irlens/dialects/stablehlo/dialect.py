@@ -53,9 +53,6 @@ class StableHlo(Hlo):
     def kernel_names(self, op: Op) -> Sequence[str]:
         return ()
 
-    def kernel_calls(self, module: Module) -> list[Op]:
-        return []
-
     def infer(self, op: Op, facts: Facts, recorded: Shape | None) -> Fact:
         from irlens.dialects.hlo import values
 

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from irlens.dump import Catalog
-from irlens.formats.places import as_given
-from irlens.formats.saving import write_whole
+from irlens.formats.saving import check_not_input, write_whole
 from irlens.ir import IrlensError
 from irlens.render.report.contents import Contents
 from irlens.render.report.page import Made, make_page
@@ -31,9 +30,7 @@ def _check_target(file: Path, contents: Contents) -> None:
     try:
         if not file.is_file():
             return
-        inputs = {as_given(name) for dump in contents.dumps for name in _files_of(dump._catalog)}
-        if any(given.exists() and file.samefile(given) for given in inputs):
-            raise IrlensError(f"{file} is an input; writing to it would lose it")
+        check_not_input(file, *{name for dump in contents.dumps for name in _files_of(dump._catalog)})
         with file.open("rb") as old:
             start = old.read(len(_START)).lower()
     except OSError as error:
